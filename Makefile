@@ -6,7 +6,7 @@ TEST := go test -count=1 -timeout 30m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TAGS := cluster,mcpreal,npm
 FUZZTIME ?= 30s
-NPM := $(addsuffix /node_modules,gateway/web tools/mcp/testdata internal/e2e/testdata)
+NPM := $(addsuffix /node_modules,gateway/internal/web tools/mcp/testdata internal/e2e/testdata)
 
 .PHONY: run build test race lint test-cluster test-npm cluster bench fuzz soak soak-cluster dist
 
@@ -22,12 +22,12 @@ test:
 race:
 	$(TEST) -race ./...
 
-lint: bin/golangci-lint-$(GOLANGCI_LINT) gateway/web/node_modules
+lint: bin/golangci-lint-$(GOLANGCI_LINT) gateway/internal/web/node_modules
 	go vet ./...
 	go vet -tags $(TAGS) ./...
 	$< run --disable unparam # which needs to see every caller
 	$< run --build-tags $(TAGS)
-	cd gateway/web && npm run lint && npm run typecheck
+	cd gateway/internal/web && npm run lint && npm run typecheck
 
 test-cluster:
 	$(TEST) -race -tags cluster ./session/postgres ./agentloop/...
@@ -36,7 +36,7 @@ test-cluster:
 test-npm: build $(NPM)
 	$(TEST) -race -tags mcpreal -run Real ./tools/mcp
 	$(TEST) -race -tags npm -run OfficialOpenAIClient ./internal/e2e
-	cd gateway/web && GATEWAY_BIN=$(CURDIR)/bin/gateway npm test
+	cd gateway/internal/web && GATEWAY_BIN=$(CURDIR)/bin/gateway npm test
 
 cluster:
 	go run ./internal/cmd/cluster

@@ -18,9 +18,9 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/agentloop/natsbus"
-	"github.com/pulsegate/pulsegate/gateway/api"
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/internal/api"
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"

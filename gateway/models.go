@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/demo"
+	"github.com/pulsegate/pulsegate/gateway/internal/demo"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/openai"
 	"github.com/pulsegate/pulsegate/runner/retry"

@@ -4,9 +4,9 @@ package config
 import (
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/auth"
 	"github.com/pulsegate/pulsegate/gateway/channel/slack"
 	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
+	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/runner/openai"
 	"github.com/pulsegate/pulsegate/tools/mcp"

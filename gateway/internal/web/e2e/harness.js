@@ -17,7 +17,7 @@ export const token = "browser-test+token/0123456789abcdef=";
 
 const scratch = mkdtempSync(join(tmpdir(), "pulsegate-web-"));
 const binary = resolve(process.env.GATEWAY_BIN ?? join(scratch, "gateway"));
-if (!process.env.GATEWAY_BIN) execFileSync("go", ["build", "-o", binary, "../../cmd/gateway"], { stdio: "inherit" });
+if (!process.env.GATEWAY_BIN) execFileSync("go", ["build", "-o", binary, "../../../cmd/gateway"], { stdio: "inherit" });
 
 const folders = (process.env.PATH ?? "").split(delimiter);
 const executablePath = process.env.CHROMIUM ?? folders.map((dir) => join(dir, "chromium")).find(existsSync);

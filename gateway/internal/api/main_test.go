@@ -15,9 +15,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/api"
-	"github.com/pulsegate/pulsegate/gateway/auth"
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/internal/api"
+	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"

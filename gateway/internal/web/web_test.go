@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/pulsegate/pulsegate/gateway/web"
+	"github.com/pulsegate/pulsegate/gateway/internal/web"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/html"
 	"pgregory.net/rapid"
 
-	"github.com/pulsegate/pulsegate/gateway/web"
+	"github.com/pulsegate/pulsegate/gateway/internal/web"
 )
 
 func TestRender(t *testing.T) {

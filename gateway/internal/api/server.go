@@ -16,10 +16,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/auth"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/auth"
+	"github.com/pulsegate/pulsegate/gateway/internal/web"
 	"github.com/pulsegate/pulsegate/gateway/wake"
-	"github.com/pulsegate/pulsegate/gateway/web"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulsegate/pulsegate/gateway/auth"
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/session"
 )
 

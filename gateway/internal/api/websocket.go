@@ -12,7 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/auth"
+	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/session"
 )
 

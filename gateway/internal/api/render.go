@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/pulsegate/pulsegate/gateway/web"
+	"github.com/pulsegate/pulsegate/gateway/internal/web"
 )
 
 // Limits of one request to render.
