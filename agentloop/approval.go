@@ -11,13 +11,22 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 )
 
-// Approve implements [tools.Host].
-func (t *turn) Approve(ctx context.Context, call session.Call) error {
+func (t host) Ask(ctx context.Context, q tools.Question) (tools.Answer, error) {
+	return t.Await(ctx, q)
+}
+
+func (t host) Await(ctx context.Context, q tools.Question) (tools.Answer, error) {
+	err := t.approve(ctx, t.call, q)
+	c, _ := t.State().Call(t.call.ID)
+	return tools.Answer{Always: c.Always}, err
+}
+
+func (t *turn) approve(ctx context.Context, call session.Call, q tools.Question) error {
 	if origin := t.opened.Origin; origin.Scratch && origin.Notify == nil {
 		return fmt.Errorf("%w: a stateless request has nobody to ask", tools.ErrDenied)
 	}
 	return t.slot.lend(t.ctx, func() error {
-		if err := t.Record(session.Event{Type: session.TypeApproval, Call: call.ID, Name: call.Name, Args: call.Args}); err != nil {
+		if err := t.Record(ctx, session.Event{Type: session.TypeApproval, Host: q.Host, Call: call.ID, Name: call.Name, Args: call.Args}); err != nil {
 			return err
 		}
 		o, timeout := t.owner, t.owner.loop.cfg.ApprovalTimeout

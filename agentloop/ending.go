@@ -18,7 +18,7 @@ var errTasksLeft = errors.New("stopped tasks are still ending")
 // end stores the end of the turn, for as long as that takes.
 func (t *turn) end(outcome runner.Outcome, err error) {
 	o, l := t.owner, t.owner.loop
-	how := session.Closing{Status: session.StatusDone, Answer: outcome.Answer, Usage: outcome.Usage}
+	how := session.Closing{Status: session.StatusDone, Answer: outcome.Answer, Notices: outcome.Notices, Model: outcome.Model, Usage: outcome.Usage}
 	switch {
 	case err == nil:
 	case errors.Is(err, errStopped), errors.Is(err, errClosed), errors.Is(err, ErrShutdown),
@@ -26,6 +26,9 @@ func (t *turn) end(outcome runner.Outcome, err error) {
 		how.Status = session.StatusInterrupted // or stopped, if the log says so
 	default:
 		how.Status, how.Error = session.StatusError, err.Error()
+		if failure, ok := errors.AsType[*runner.Failure](err); ok {
+			how.Detail = failure.Detail
+		}
 		l.cfg.Log.Warn("turn failed", "session", o.key, "error", err)
 	}
 	if how.Answer == nil {

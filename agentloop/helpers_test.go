@@ -181,13 +181,15 @@ func (w *world) tools() []tools.Tool {
 		agentloop.SpawnAgent(),
 		tool("gated", func(ctx context.Context, _ tools.Call) (string, error) { return "passed", w.wait(ctx, "gated") }),
 		tool("risky", func(ctx context.Context, call tools.Call) (string, error) {
-			return "ran", call.Host.Approve(ctx, call.Call)
+			_, err := call.Host.Ask(ctx, tools.Question{})
+			return "ran", err
 		}),
 		tool("hasty", func(ctx context.Context, call tools.Call) (string, error) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			go func() { _ = w.wait(ctx, "hasty"); cancel() }()
-			return "", call.Host.Approve(ctx, call.Call)
+			_, err := call.Host.Ask(ctx, tools.Question{})
+			return "", err
 		}),
 		tool("cancel", func(ctx context.Context, call tools.Call) (string, error) {
 			return "gone", call.Host.CancelTask(ctx, call.Host.Tasks()[0].ID)

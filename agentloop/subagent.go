@@ -24,7 +24,7 @@ func SpawnAgent() tools.Tool {
 	const description = "Hand a self-contained task to a sub-agent with your tools and workspace but not this conversation. " +
 		"Returns at once; its answer arrives as a message."
 	return tools.New("spawn_agent", description, func(_ context.Context, call tools.Call, args spawnArgs) (string, error) {
-		t, ok := call.Host.(*turn)
+		t, ok := call.Host.(host)
 		switch {
 		case !ok:
 			return "", errors.New("sub-agents need an agent loop")
@@ -44,7 +44,7 @@ func SpawnAgent() tools.Tool {
 		}}
 		err := t.startTask(id, tools.Task{Source: session.SourceAgent, Title: args.Task, Run: func(ctx context.Context) (string, error) {
 			answer, err := t.owner.loop.runChild(ctx, in)
-			return tools.Bound(call.Workspace, answer), err
+			return call.Bound(answer), err
 		}})
 		if err != nil {
 			return "", err

@@ -118,7 +118,7 @@ func (t *turn) State() *session.State {
 }
 
 // Record waits out a failure of the store for a call's result, which could not be had again.
-func (t *turn) Record(e session.Event) error {
+func (t *turn) Record(_ context.Context, e session.Event) error {
 	if e.Type != session.TypeToolResult {
 		return t.update(func(c *change) error { c.Add(e); return nil })
 	}
@@ -132,7 +132,7 @@ func (t *turn) Record(e session.Event) error {
 	})
 }
 
-func (t *turn) Inject(all bool) error {
+func (t *turn) Inject(_ context.Context, all bool) error {
 	if len(t.State().Waiting) == 0 {
 		return nil
 	}
@@ -152,7 +152,7 @@ func (t *turn) Bind(call session.Call) (tools.Call, error) {
 	if t.lease.Expired() {
 		return tools.Call{}, session.ErrLeaseLost
 	}
-	return tools.Call{Call: call, Session: t.owner.key, Agent: t.opened.Agent, Origin: t.opened.Origin.Source, Expiry: t.lease.Expiry, Host: t}, nil
+	return tools.Call{Call: call, Session: t.owner.key, Agent: t.opened.Agent, Origin: t.opened.Origin.Source, Expiry: t.lease.Expiry, Host: host{t, call}}, nil
 }
 
 func (t *turn) Text(text string) {
@@ -176,8 +176,14 @@ func (t *turn) Reset() {
 func (t *turn) Reasoning(text string) { t.emit(session.Event{Type: session.TypeReasoning, Text: text}) }
 func (t *turn) Notice(text string)    { t.emit(session.Event{Type: session.TypeNotice, Text: text}) }
 
-func (t *turn) Progress(call session.Call, text string) {
-	t.emit(session.Event{Type: session.TypeProgress, Call: call.ID, Text: text})
+// host is a turn as one of its calls sees it.
+type host struct {
+	*turn
+	call session.Call
+}
+
+func (t host) Progress(text string) {
+	t.emit(session.Event{Type: session.TypeProgress, Call: t.call.ID, Text: text})
 }
 
 func (t *turn) emit(frame session.Event) {

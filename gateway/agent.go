@@ -5,12 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
-	"slices"
 
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/memory"
 )
 
@@ -51,36 +48,4 @@ func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent
 		Tools:         g.tools(ctx, s, state),
 		MaxIterations: settings.MaxIterations,
 	}, nil
-}
-
-// lasting are the tools whose work outlives a turn, and so has no place in a session that is about to be deleted.
-var lasting = []string{"schedule", "spawn_agent", "background_*"}
-
-// tools returns a session's tools, always in the same order.
-func (g *Gateway) tools(ctx context.Context, s *setup, state *session.State) []tools.Tool {
-	var shell []tools.Tool
-	switch user := state.Key.User; {
-	case user == session.Owner:
-		shell = s.ownerShell
-	case s.Config.GrantsOf(user).Shell:
-		shell = s.guestShell
-	}
-	all := slices.Concat(s.tools, shell, g.mcp.Tools(ctx, s.mayCall(state.Key.User, state.Agent)))
-	allowed := s.Config.Agents[state.Agent].Tools
-	return slices.DeleteFunc(all, func(tool tools.Tool) bool {
-		return allowed != nil && !matches(allowed, tool.Name) || state.Origin.Scratch && matches(lasting, tool.Name)
-	})
-}
-
-func matches(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok })
-}
-
-// mayCall tells which MCP servers a user has in an agent.
-func (s *setup) mayCall(user, agent string) func(server string) bool {
-	return func(server string) bool {
-		own := s.Config.Agents[agent].MCPServers
-		return (own == nil || slices.Contains(own, server)) &&
-			(user == session.Owner || slices.Contains(s.Config.GrantsOf(user).MCPServers, server))
-	}
 }

@@ -17,36 +17,59 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 )
 
-// MaxWidth is how many calls of a batch run at once.
-const MaxWidth = 8
+// maxWidth is how many calls of a batch run at once.
+const maxWidth = 8
 
-// round stores a reply and makes its calls: batch after batch, each result stored as it comes.
+// round stores a reply and makes its calls.
 func (t *turn) round(ctx context.Context, reply Reply) error {
 	makeUnique(reply.Calls, t.session.State().History)
-	if err := t.session.Record(*t.assistant(reply)); err != nil {
+	if err := t.session.Record(ctx, *t.assistant(reply)); err != nil {
 		return err
 	}
-	var worked atomic.Bool
-	for calls := reply.Calls; len(calls) > 0; {
-		width := max(1, t.concurrent(calls))
+	return t.makeCalls(ctx, reply.Calls)
+}
+
+// finishRound makes the calls that a wait has left without a result.
+func (t *turn) finishRound(ctx context.Context) error {
+	var calls []session.Call
+	for _, open := range t.session.State().Turn.Calls {
+		if open.Result == nil {
+			calls = append(calls, open.Call)
+		}
+	}
+	return t.makeCalls(ctx, calls)
+}
+
+// makeCalls runs batch after batch, and stores each result as it comes. A call
+// that waits lets its batch finish, and holds up the batches after it.
+func (t *turn) makeCalls(ctx context.Context, calls []session.Call) error {
+	var worked, waiting atomic.Bool
+	for rest := calls; len(rest) > 0; {
+		width := max(1, t.concurrent(rest))
 		batch, ctx := errgroup.WithContext(ctx)
-		batch.SetLimit(MaxWidth)
-		for _, call := range calls[:width] {
+		batch.SetLimit(maxWidth)
+		for _, call := range rest[:width] {
 			batch.Go(func() error {
 				result, err := t.call(ctx, call)
-				if err != nil {
+				if errors.Is(err, tools.ErrWaiting) {
+					waiting.Store(true)
+					return nil
+				} else if err != nil {
 					return err
 				}
 				worked.CompareAndSwap(false, result.Status == session.StatusOK)
-				return t.session.Record(result)
+				return t.session.Record(ctx, result)
 			})
 		}
 		if err := batch.Wait(); err != nil {
 			return err
 		}
-		calls = calls[width:]
+		if waiting.Load() {
+			return tools.ErrWaiting
+		}
+		rest = rest[width:]
 	}
-	t.countRepeats(reply.Calls, worked.Load())
+	t.countRepeats(calls, worked.Load())
 	return nil
 }
 
@@ -70,7 +93,7 @@ func (t *turn) tool(name string) tools.Tool {
 	}}
 }
 
-// call returns the result event of a call, or an error if the turn ended before the call did.
+// call returns the result event of a call, or an error if it waits or the turn ended first.
 func (t *turn) call(ctx context.Context, call session.Call) (session.Event, error) {
 	if ctx.Err() != nil {
 		return session.Event{}, context.Cause(ctx)
@@ -90,15 +113,19 @@ func (t *turn) call(ctx context.Context, call session.Call) (session.Event, erro
 	status := session.StatusOK
 	switch {
 	case err == nil:
+	case errors.Is(err, tools.ErrStillRunning):
+		status = session.StatusAbandoned
 	case ctx.Err() != nil:
 		return session.Event{}, context.Cause(ctx)
+	case errors.Is(err, tools.ErrWaiting):
+		return session.Event{}, err
 	case errors.Is(err, tools.ErrDenied):
 		status = session.StatusDenied
 	default:
 		status = session.StatusError
 	}
 	return session.Event{Type: session.TypeToolResult, Call: call.ID, Name: call.Name, Status: status,
-		Output: tools.Bound(t.Workspace, tools.Describe(result.Text, err)), Images: result.Images,
+		Output: bound.Bound(tools.Describe(result.Text, err)), Images: result.Images,
 		Millis: time.Since(start).Milliseconds()}, nil
 }
 

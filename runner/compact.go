@@ -29,12 +29,12 @@ func (t *turn) compactNow(ctx context.Context) error {
 // request allows. Old tool output goes first; if that is not enough, or if all
 // is set, older messages give way to a summary. A failure changes nothing.
 func (t *turn) compact(ctx context.Context, room int, all bool) error {
-	if err := t.refuseOversized(room - summaryTokens(room) - 64); err != nil {
+	if err := t.refuseOversized(ctx, room-summaryTokens(room)-64); err != nil {
 		return err
 	}
 	history := t.history(room)
 	if cleared, ok := clearOutput(history, room/2); ok && !all {
-		return t.recordCompaction(session.Event{Cleared: cleared})
+		return t.recordCompaction(ctx, session.Event{Cleared: cleared})
 	}
 	keep := room / 2
 	if all {
@@ -49,15 +49,15 @@ func (t *turn) compact(ctx context.Context, room int, all bool) error {
 	if err != nil {
 		return fmt.Errorf("summarising the conversation (/new starts afresh): %w", err)
 	}
-	return t.recordCompaction(session.Event{Text: summary, Dropped: seqs(old)})
+	return t.recordCompaction(ctx, session.Event{Text: summary, Dropped: seqs(old)})
 }
 
-func (t *turn) recordCompaction(e session.Event) error {
+func (t *turn) recordCompaction(ctx context.Context, e session.Event) error {
 	if len(e.Cleared)+len(e.Dropped) == 0 {
 		return nil
 	}
 	e.Type = session.TypeCompacted
-	return t.session.Record(e)
+	return t.session.Record(ctx, e)
 }
 
 // request returns the messages that the turn is to answer.
@@ -73,7 +73,7 @@ func (t *turn) request() (messages []*session.Message) {
 
 // refuseOversized takes the largest of the request's messages out of the
 // context until the rest fit, and fails if that leaves nothing to answer.
-func (t *turn) refuseOversized(limit int) error {
+func (t *turn) refuseOversized(ctx context.Context, limit int) error {
 	request := t.request()
 	slices.SortStableFunc(request, func(a, b *session.Message) int { return cmp.Compare(Tokens(b), Tokens(a)) })
 	size, n := Tokens(request...), 0
@@ -83,7 +83,7 @@ func (t *turn) refuseOversized(limit int) error {
 	if n == 0 {
 		return nil
 	}
-	if err := t.recordCompaction(session.Event{Cleared: seqs(request[:n])}); err != nil {
+	if err := t.recordCompaction(ctx, session.Event{Cleared: seqs(request[:n])}); err != nil {
 		return err
 	}
 	err := fmt.Errorf("the message is too large for the model's context window (about %d tokens, with room for %d); "+

@@ -165,7 +165,7 @@ func TestAWindowTooSmallForTheToolsSaysSo(t *testing.T) {
 
 func TestCompactOnRequestAsksOnlyForASummary(t *testing.T) {
 	m, c := talked(t, 2), &chatty{}
-	_ = m.Record(session.Event{Type: session.TypeCompact})
+	m.add(session.Event{Type: session.TypeCompact})
 	if _, err := m.turn(t.Context(), runner.Agent{Model: c}); err != nil || len(c.others) != 0 || len(m.State().History) != 1 {
 		t.Errorf("%v; %d other requests; history: %d", err, len(c.others), len(m.State().History))
 	}

@@ -23,8 +23,8 @@ func ExampleRun() {
 	clock := tools.New("clock", "Tell the time.", func(context.Context, tools.Call, struct{}) (string, error) { return "noon", nil })
 
 	s := &memory{} // any runner.Session; package agentloop has the gateway's
-	_ = s.Record(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "What time is it?"})
-	_ = s.Record(session.Event{Type: session.TypeTurnStart, Messages: s.State().Next()})
+	s.add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "What time is it?"})
+	s.add(session.Event{Type: session.TypeTurnStart, Messages: s.State().Next()})
 
 	outcome, err := runner.Run(context.Background(), runner.Agent{Model: relay{}, Tools: []tools.Tool{clock}}, s)
 	fmt.Println(outcome.Answer.Text, err)

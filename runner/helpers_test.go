@@ -31,17 +31,21 @@ func (m *memory) State() *session.State {
 	return new(m.state)
 }
 
-func (m *memory) Record(e session.Event) error {
+func (m *memory) Record(_ context.Context, e session.Event) error {
+	m.add(e)
+	return nil
+}
+
+func (m *memory) add(e session.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e.Seq = m.state.Seq + 1
 	m.state.Apply(&e)
 	m.events = append(m.events, e)
-	return nil
 }
 
-func (m *memory) Inject(bool) error {
-	return m.Record(session.Event{Type: session.TypeInjected, Messages: m.State().Next()})
+func (m *memory) Inject(ctx context.Context, _ bool) error {
+	return m.Record(ctx, session.Event{Type: session.TypeInjected, Messages: m.State().Next()})
 }
 
 func (m *memory) Bind(call session.Call) (tools.Call, error) { return tools.Call{Call: call}, nil }
@@ -53,13 +57,13 @@ func (m *memory) Reset()                                     {}
 // turn runs a turn for the given messages, and returns its answer.
 func (m *memory) turn(ctx context.Context, agent runner.Agent, texts ...string) (string, error) {
 	for _, text := range texts {
-		_ = m.Record(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: text})
+		m.add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: text})
 	}
-	_ = m.Record(session.Event{Type: session.TypeTurnStart, Messages: m.State().Next()})
+	m.add(session.Event{Type: session.TypeTurnStart, Messages: m.State().Next()})
 	outcome, err := runner.Run(ctx, agent, m)
 	answer := cmp.Or(outcome.Answer, &session.Event{Type: session.TypeAssistant})
-	_ = m.Record(*answer)
-	_ = m.Record(session.Event{Type: session.TypeTurnEnd})
+	m.add(*answer)
+	m.add(session.Event{Type: session.TypeTurnEnd})
 	return answer.Text, err
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"slices"
 
 	"github.com/pulsegate/pulsegate/session"
@@ -13,7 +14,7 @@ const maxImageBytes = 4 * tools.MaxImage
 
 // clearImages clears the oldest messages with images once there are more than
 // maxImageBytes. It spares the newest of them and the turn's request.
-func (t *turn) clearImages() error {
+func (t *turn) clearImages(ctx context.Context) error {
 	state := t.session.State()
 	size, newest := 0, 0
 	for i, m := range state.History {
@@ -35,5 +36,5 @@ func (t *turn) clearImages() error {
 			picked, size = append(picked, m), size-session.ImageBytes(m.Images)
 		}
 	}
-	return t.recordCompaction(session.Event{Cleared: seqs(picked)})
+	return t.recordCompaction(ctx, session.Event{Cleared: seqs(picked)})
 }

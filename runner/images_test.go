@@ -24,7 +24,7 @@ func countImages(messages []*session.Message) (n int) {
 }
 
 func (m *memory) show(text string, images int) {
-	_ = m.Record(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: text, Images: pictures(images)})
+	m.add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: text, Images: pictures(images)})
 }
 
 func TestOldImagesAreClearedInBatches(t *testing.T) {

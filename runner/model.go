@@ -11,6 +11,15 @@ import (
 // ErrTooLong is a provider's refusal of a request that does not fit its context window.
 var ErrTooLong = errors.New("the request is too long for the model")
 
+// Failure is an error in words for the person chatting, with what an operator needs beside it.
+type Failure struct {
+	Err    error
+	Detail string
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
 // Model writes replies. It is shared by all sessions.
 type Model interface {
 	// Complete streams one reply to out and returns it whole. It calls out from

@@ -42,30 +42,35 @@ type Session interface {
 	// State returns a snapshot that includes all that has been recorded.
 	State() *session.State
 	// Record stores an event. It works after a stop too, so that finished work is kept.
-	Record(e session.Event) error
+	Record(ctx context.Context, e session.Event) error
 	// Inject takes the results of tasks into the history and, if all is set, the other messages that wait.
-	Inject(all bool) error
+	Inject(ctx context.Context, all bool) error
 	// Bind returns what a tool gets for a call, or an error if the session may start nothing more.
 	Bind(call session.Call) (tools.Call, error)
 }
 
 // Outcome is what a turn leaves for its caller to store along with the turn's end.
 type Outcome struct {
-	Answer *session.Event // nil unless the turn got as far as an answer
-	Usage  session.Usage
+	Answer  *session.Event  // nil unless the turn got as far as an answer
+	Notices []session.Event // to store after the answer
+	Model   string          // the last that answered
+	Usage   session.Usage   // of the whole turn
 }
 
 // Run runs the session's open turn. When ctx ends it returns the cause, once
 // all calls have returned; those that were cut short are left without a result.
+//
+// It returns [tools.ErrWaiting] when a call waits for an answer from outside.
+// The next Run of the turn goes on with the calls that have no result.
 func Run(ctx context.Context, agent Agent, s Session) (Outcome, error) {
 	agent.MaxIterations = cmp.Or(agent.MaxIterations, defaultMaxIterations)
 	agent.Window = cmp.Or(agent.Window, DefaultWindow)
-	t := &turn{Agent: agent, session: s}
+	t := &turn{Agent: agent, session: s, usage: s.State().Turn.Usage}
 	answer, err := t.run(ctx)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return Outcome{answer, t.usage}, err
+	return Outcome{Answer: answer, Usage: t.usage}, err
 }
 
 type turn struct {
@@ -79,17 +84,12 @@ type turn struct {
 
 func (t *turn) run(ctx context.Context) (*session.Event, error) {
 	opened := t.session.State().Turn
-	if opened.Compacts {
-		if err := t.compactNow(ctx); err != nil {
-			return nil, err
-		}
+	if err := t.begin(ctx, opened); err != nil || !opened.Answers {
+		return nil, err
 	}
-	if !opened.Answers {
-		return nil, nil
-	}
-	for iteration := 1; ; iteration++ {
+	for iteration := opened.Steps + 1; ; iteration++ {
 		why := t.reasonToClose(iteration)
-		if err := t.session.Inject(iteration > 1 && why == ""); err != nil {
+		if err := t.session.Inject(ctx, iteration > 1 && why == ""); err != nil {
 			return nil, err
 		}
 		if why != "" {
@@ -109,6 +109,17 @@ func (t *turn) run(ctx context.Context) (*session.Event, error) {
 			return t.assistant(reply), nil
 		}
 	}
+}
+
+// begin does what comes before the next request: the calls that have waited, or a compaction.
+func (t *turn) begin(ctx context.Context, opened session.Turn) error {
+	switch {
+	case opened.Reply != nil:
+		return t.finishRound(ctx)
+	case opened.Compacts:
+		return t.compactNow(ctx)
+	}
+	return nil
 }
 
 func (t *turn) reasonToClose(iteration int) string {

@@ -91,7 +91,7 @@ func TestAStopKeepsFinishedResultsAndStartsNothingMore(t *testing.T) {
 		go func() { _, err := m.turn(ctx, agent, "go"); ended <- err }()
 
 		running := g.open("c")
-		if len(strings.Fields(running)) != runner.MaxWidth {
+		if len(strings.Fields(running)) != 8 {
 			t.Errorf("running: %s", running)
 		}
 		stop(stopped)

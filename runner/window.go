@@ -29,7 +29,7 @@ func (t *turn) ask(ctx context.Context, offered []tools.Tool, note string) (Repl
 	if err != nil {
 		return Reply{}, err
 	}
-	if err := t.clearImages(); err != nil {
+	if err := t.clearImages(ctx); err != nil {
 		return Reply{}, err
 	}
 	for refusals := 0; ; refusals++ {

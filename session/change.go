@@ -10,7 +10,7 @@ import (
 
 // checkpointFormat must be raised with every change to [State] or its fold. A
 // checkpoint of another format is ignored, and the log is folded from its start.
-const checkpointFormat = 1
+const checkpointFormat = 2
 
 // keptBeats is how many events of a heartbeat's session outlast a trim.
 const keptBeats = 2000
@@ -123,11 +123,14 @@ func (c *Change) Batch(writer Node) (*Batch, error) {
 
 // Closing is the way a turn ends.
 type Closing struct {
-	Status Status // done, error or interrupted; a turn with a stop ends as stopped
-	Error  string
-	Answer *Event // the last assistant event, whole or partial; may be nil
-	Report string
-	Usage  Usage
+	Status  Status // done, error or interrupted; a turn with a stop ends as stopped
+	Error   string
+	Detail  string
+	Answer  *Event  // the last assistant event, whole or partial; may be nil
+	Notices []Event // follow the answer
+	Model   string
+	Report  string
+	Usage   Usage
 }
 
 // CloseTurn ends the open turn, and gives each unfinished call a result. It
@@ -136,7 +139,7 @@ func (c *Change) CloseTurn(how Closing) {
 	unfinished, output := StatusInterrupted, "The call was interrupted, and its outcome is unknown."
 	switch {
 	case c.Turn.Stopped:
-		how.Status, how.Error = StatusStopped, ""
+		how.Status, how.Error, how.Detail = StatusStopped, "", ""
 		unfinished, output = StatusCancelled, "The call was cancelled by a stop. If it had begun, part of its work may be done."
 	case how.Status == StatusError:
 		unfinished, output = StatusCancelled, "The call was cancelled when the turn failed. If it had begun, part of its work may be done."
@@ -151,7 +154,10 @@ func (c *Change) CloseTurn(how Closing) {
 	if how.Answer != nil {
 		c.Add(*how.Answer)
 	}
-	c.Add(Event{Type: TypeTurnEnd, Status: how.Status, Error: how.Error, Text: how.Report, Usage: &how.Usage})
+	for _, notice := range how.Notices {
+		c.Add(notice)
+	}
+	c.Add(Event{Type: TypeTurnEnd, Status: how.Status, Error: how.Error, Detail: how.Detail, Model: how.Model, Text: how.Report, Usage: &how.Usage})
 }
 
 // CloseTask ends a running task. Its outcome becomes a message, unless it was stopped or cancelled.

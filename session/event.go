@@ -14,11 +14,12 @@ const (
 	TypeMessage    Type = "message"     // ID, Text, Images, Source, Options, Task: whose result it is
 	TypeTurnStart  Type = "turn_start"  // Messages, Node
 	TypeInjected   Type = "injected"    // Messages
-	TypeAssistant  Type = "assistant"   // Text, Calls, Partial, Reasoning, Extra
-	TypeApproval   Type = "approval"    // Call, Name, Args
-	TypeDecision   Type = "decision"    // ID, Call, Status: ok or denied
+	TypeAssistant  Type = "assistant"   // Text, Calls, Partial, Reasoning, Extra, Model, Usage
+	TypeNotice     Type = "notice"      // Text, Note; also a live frame, with ID and Text
+	TypeApproval   Type = "approval"    // Call, Name, Args, Host
+	TypeDecision   Type = "decision"    // ID, Call, Status: ok or denied, Always
 	TypeToolResult Type = "tool_result" // Call, Name, Output, Images, Status, Millis
-	TypeTurnEnd    Type = "turn_end"    // Status, Error, Usage, Text: what the turn reported, if anything
+	TypeTurnEnd    Type = "turn_end"    // Status, Error, Detail, Model, Usage, Text: what the turn reported, if anything
 	TypeReport     Type = "report"      // ID, Text, Source
 	TypeStop       Type = "stop"        // ID
 	TypeNew        Type = "new"         // ID; the context starts afresh
@@ -35,7 +36,6 @@ const (
 	TypeDelta     Type = "delta"     // Text, Reset
 	TypeReasoning Type = "reasoning" // Text
 	TypeProgress  Type = "progress"  // Call, Text
-	TypeNotice    Type = "notice"    // ID, Text
 )
 
 // Source tells who sent a message or a report.
@@ -54,7 +54,7 @@ const (
 type Status string
 
 // A turn ends as done, stopped, error or interrupted; a call or a task as ok,
-// error, denied, cancelled or interrupted.
+// error, denied, cancelled, interrupted or abandoned.
 const (
 	StatusDone        Status = "done"
 	StatusStopped     Status = "stopped"
@@ -63,6 +63,7 @@ const (
 	StatusDenied      Status = "denied"
 	StatusCancelled   Status = "cancelled"
 	StatusInterrupted Status = "interrupted"
+	StatusAbandoned   Status = "abandoned" // it was told to end, and may still run
 )
 
 // Event is one entry of a log, or a live frame. It is shared once it has been
@@ -96,7 +97,13 @@ type Event struct {
 
 	Status Status `json:"status,omitempty"`
 	Error  string `json:"error,omitempty"`
+	Detail string `json:"detail,omitempty"` // what an operator needs beside Error
+	Model  string `json:"model,omitempty"`
 	Usage  *Usage `json:"usage,omitempty"`
+	Note   string `json:"note,omitempty"` // what the model is told of a notice
+
+	Host   string `json:"host,omitempty"`
+	Always bool   `json:"always,omitempty"`
 
 	Cleared []int64 `json:"cleared,omitempty"` // events whose content leaves the context
 	Dropped []int64 `json:"dropped,omitempty"` // events that leave the context
@@ -129,7 +136,7 @@ type Call struct {
 	Extra json.RawMessage `json:"extra,omitempty"` // the provider's own data, sent back unchanged
 
 	// Fault says why the call must not run, such as arguments that were cut short.
-	Fault string `json:"-"`
+	Fault string `json:"fault,omitempty"`
 }
 
 // Image is a picture in a message or a tool's result.
@@ -138,20 +145,8 @@ type Image struct {
 	Data []byte `json:"data"`
 }
 
-// Usage counts tokens. Cached is the part of Input that the provider had cached.
-type Usage struct {
-	Input  int64 `json:"input_tokens"`
-	Cached int64 `json:"cached_tokens"`
-	Output int64 `json:"output_tokens"`
-}
-
-// Plus returns the sum of u and v.
-func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Cached + v.Cached, u.Output + v.Output}
-}
-
-// Total is the number of tokens in and out.
-func (u Usage) Total() int64 { return u.Input + u.Output }
+// Len is the number of the image's bytes.
+func (i Image) Len() int { return len(i.Data) }
 
 // Encode sets e.JSON.
 func (e *Event) Encode() (err error) {
@@ -172,6 +167,9 @@ func Live(frame Event) *Event {
 func (e *Event) wire() any {
 	switch e.Type {
 	case TypeDelta, TypeReasoning, TypeProgress, TypeNotice:
+		if e.Seq != 0 {
+			return e
+		}
 		return &struct {
 			Type  Type   `json:"type"`
 			ID    string `json:"id,omitempty"`

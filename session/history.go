@@ -55,7 +55,9 @@ func (s *State) bring(history []*Message) {
 }
 
 func (s *State) openRound(e *Event) {
-	reply := &Message{Seq: e.Seq, Role: RoleAssistant, Text: e.Text, Calls: e.Calls, Reasoning: e.Reasoning, Extra: e.Extra}
+	reply := &Message{Seq: e.Seq, Role: RoleAssistant, Text: e.Text, Calls: e.Calls, Reasoning: e.Reasoning, Extra: e.Extra,
+		Model: e.Model, Usage: e.Usage}
+	s.Turn.Steps++
 	if len(e.Calls) == 0 {
 		if strings.TrimSpace(e.Text) != "" {
 			s.add(reply)
@@ -78,7 +80,8 @@ func (s *State) changeCall(id string, change func(*OpenCall)) {
 // finishCall keeps a result, and with the last one adds the whole round in call order.
 func (s *State) finishCall(e *Event) {
 	s.changeCall(e.Call, func(c *OpenCall) {
-		c.Result = &Message{Seq: e.Seq, Role: RoleTool, Call: e.Call, Text: cmp.Or(e.Output, noteEmpty), Images: e.Images}
+		c.Result = &Message{Seq: e.Seq, Role: RoleTool, Call: e.Call, Text: cmp.Or(e.Output, noteEmpty), Images: e.Images,
+			Failed: e.Status != StatusOK}
 	})
 	if s.Turn.Reply == nil || slices.ContainsFunc(s.Turn.Calls, func(c OpenCall) bool { return c.Result == nil }) {
 		return

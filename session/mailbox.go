@@ -93,7 +93,7 @@ func sizeOf(messages []*Event) (size int) {
 // ImageBytes is how many bytes images hold.
 func ImageBytes(images []Image) (size int) {
 	for _, image := range images {
-		size += len(image.Data)
+		size += image.Len()
 	}
 	return size
 }

@@ -22,7 +22,10 @@ type Message struct {
 	Calls     []Call          `json:"calls,omitempty"`
 	Reasoning string          `json:"reasoning,omitempty"`
 	Extra     json.RawMessage `json:"extra,omitempty"`
+	Model     string          `json:"model,omitempty"` // that wrote an assistant's message
+	Usage     *Usage          `json:"usage,omitempty"` // of the request that it answered
 
 	Report bool   `json:"report,omitempty"` // it tells of a report
 	Call   string `json:"call,omitempty"`   // the call that a tool message answers
+	Failed bool   `json:"failed,omitempty"` // that call did not end as ok
 }

@@ -71,6 +71,9 @@ type Turn struct {
 	Stopped   bool
 	Forgotten bool // the context began afresh after it did
 
+	Steps int   // replies of the model so far
+	Usage Usage // up to its last wait
+
 	Reply *Message   // the reply whose calls are running
 	Calls []OpenCall // one for each of them
 }
@@ -78,8 +81,9 @@ type Turn struct {
 // OpenCall is a call of the round that is running.
 type OpenCall struct {
 	Call
-	Asked    bool     // it waits, or has waited, for approval
-	Decision Status   // ok or denied, once given
+	Asked    bool   // it waits, or has waited, for approval
+	Decision Status // ok or denied, once given
+	Always   bool
 	Result   *Message // nil until it has finished
 }
 
@@ -124,10 +128,12 @@ func (s *State) Apply(e *Event) {
 		s.takeUp(e, s.remove(e.Messages))
 	case TypeAssistant:
 		s.openRound(e)
+	case TypeNotice:
+		s.say(e, e.Note)
 	case TypeApproval:
-		s.changeCall(e.Call, func(c *OpenCall) { c.Asked = true })
+		s.changeCall(e.Call, func(c *OpenCall) { c.Asked, c.Decision = true, "" })
 	case TypeDecision:
-		s.changeCall(e.Call, func(c *OpenCall) { c.Decision = e.Status })
+		s.changeCall(e.Call, func(c *OpenCall) { c.Decision, c.Always = e.Status, e.Always })
 	case TypeToolResult:
 		s.finishCall(e)
 	case TypeTurnEnd:

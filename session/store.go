@@ -67,7 +67,9 @@ const PageBytes = 1 << 20
 // Head is what can be known of a session without reading its log.
 type Head struct {
 	Key        Key
-	Agent      string    // the session's first agent
+	Kind       Kind
+	Parent     string // the name of the same user's session that this one came from, if any
+	Agent      string
 	Generation int64     // differs once the session has been deleted and begun again
 	Seq        int64     // of the newest event
 	Running    bool      // a turn is open
@@ -85,6 +87,8 @@ type Batch struct {
 
 	Writer  Node   // the node that writes
 	Holders []Node // the nodes that have work of this session in hand; none when it has no work left
+
+	Due time.Time // if not zero, when the session needs a node although nobody writes to it
 
 	Checkpoint []byte // if not nil, replaces the session's checkpoint
 	TrimTo     int64  // if not 0, the events and ids up to this seq are removed

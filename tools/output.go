@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/pulsegate/pulsegate/session"
 )
 
 const (
@@ -37,6 +40,7 @@ const (
 // for concurrent use.
 type Output struct {
 	workspace string
+	session   session.Key
 
 	mu         sync.Mutex
 	head, tail []byte
@@ -47,15 +51,15 @@ type Output struct {
 }
 
 // NewOutput returns an empty Output, which touches no file until it grows long.
-func NewOutput(workspace string) *Output { return &Output{workspace: workspace} }
+func (c Call) NewOutput() *Output { return &Output{workspace: c.Workspace, session: c.Session} }
 
 // Bound returns text as valid UTF-8 of at most [MaxOutput] bytes, cut as by an
 // [Output]. It leaves alone the text of an Output with up to 1 kB added.
-func Bound(workspace, text string) string {
+func (c Call) Bound(text string) string {
 	if len(text) <= MaxOutput {
 		return validText(text)
 	}
-	o := NewOutput(workspace)
+	o := c.NewOutput()
 	_, _ = io.WriteString(o, text)
 	o.Close()
 	return o.String()
@@ -96,7 +100,7 @@ func (o *Output) createFile() error {
 	}
 	defer dir.Close()
 	pruneSpills(dir)
-	name := strings.Replace(spillPattern, "*", strings.ToLower(rand.Text()[:10]), 1)
+	name := spillName(o.session, strings.ToLower(rand.Text()[:10]))
 	o.name = path.Join(ScratchDir, spillFolder, name)
 	o.file, err = dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	return err
@@ -180,6 +184,28 @@ func WriteNew(dir *os.Root, name, content string) error {
 	}
 	_, err = file.WriteString(content)
 	return errors.Join(err, file.Close())
+}
+
+// spillName tells whose output a file holds, so that it can go with its session.
+func spillName(key session.Key, unique string) string {
+	sum := sha256.Sum256([]byte(key.String()))
+	return fmt.Sprintf("output-%x-%s.txt", sum[:6], unique)
+}
+
+// RemoveOutput removes the long outputs that a session's calls have saved in a workspace.
+func RemoveOutput(workspace string, key session.Key) error {
+	root, err := os.OpenRoot(workspace)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer root.Close()
+	names, err := fs.Glob(root.FS(), path.Join(ScratchDir, spillFolder, spillName(key, "*")))
+	for _, name := range names {
+		err = errors.Join(err, root.RemoveAll(name))
+	}
+	return err
 }
 
 // pruneSpills makes room for one more file. What it fails to remove is tried again next time.

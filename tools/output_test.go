@@ -25,11 +25,11 @@ func spilled(workspace, text string) string {
 
 func TestShortOutputTouchesNoFile(t *testing.T) {
 	workspace := t.TempDir()
-	o := tools.NewOutput(workspace)
+	o := (tools.Call{Workspace: workspace}).NewOutput()
 	_, _ = o.Write([]byte("caf\xc3"))
 	_, _ = o.Write([]byte("\xa9 \xff"))
 	o.Close()
-	if got := o.String(); got != "café ?" || o.Recent() != got || tools.Bound(workspace, "café \xff") != got {
+	if got := o.String(); got != "café ?" || o.Recent() != got || (tools.Call{Workspace: workspace}).Bound("café \xff") != got {
 		t.Errorf("got %q", got)
 	}
 	if entries, _ := os.ReadDir(workspace); len(entries) != 0 {
@@ -42,7 +42,7 @@ func TestOutputIsTheSameHoweverItIsWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		unit := rapid.SampledFrom([]string{"line\n", "é", "日本", "a\xff"}).Draw(t, "unit")
 		whole := "HEAD" + strings.Repeat(unit, rapid.IntRange(0, 20_000).Draw(t, "count")) + "TAIL"
-		o := tools.NewOutput(workspace)
+		o := (tools.Call{Workspace: workspace}).NewOutput()
 		for piece := range slices.Chunk([]byte(whole), rapid.IntRange(100, 70_000).Draw(t, "size")) {
 			_, _ = o.Write(piece)
 		}
@@ -54,7 +54,7 @@ func TestOutputIsTheSameHoweverItIsWritten(t *testing.T) {
 		if text != strings.ToValidUTF8(whole, "?") && spilled(workspace, text) != whole {
 			t.Fatal("neither the text nor its file has all of the output")
 		}
-		if noted := text + strings.Repeat("n", 1<<10); tools.Bound(workspace, noted) != noted {
+		if noted := text + strings.Repeat("n", 1<<10); (tools.Call{Workspace: workspace}).Bound(noted) != noted {
 			t.Fatal("the text is cut a second time")
 		}
 	})
@@ -62,7 +62,7 @@ func TestOutputIsTheSameHoweverItIsWritten(t *testing.T) {
 
 func TestOutputFileIsLimited(t *testing.T) {
 	workspace := t.TempDir()
-	o := tools.NewOutput(workspace)
+	o := (tools.Call{Workspace: workspace}).NewOutput()
 	var writers sync.WaitGroup
 	for range 4 {
 		writers.Go(func() {
@@ -85,7 +85,7 @@ func TestOutputIsNotSavedOutsideTheWorkspace(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(workspace, tools.ScratchDir)); err != nil {
 		t.Fatal(err)
 	}
-	text := tools.Bound(workspace, strings.Repeat("x", 1<<20)+"TAIL")
+	text := (tools.Call{Workspace: workspace}).Bound(strings.Repeat("x", 1<<20) + "TAIL")
 	if entries, _ := os.ReadDir(outside); len(entries) != 0 || !strings.Contains(text, "could not be saved") || !strings.HasSuffix(text, "TAIL") {
 		t.Errorf("outside holds %v", entries)
 	}
@@ -104,7 +104,7 @@ func TestOldOutputFilesArePruned(t *testing.T) {
 			path := filepath.Join(dir, fmt.Sprintf("output-%d.txt", i))
 			_, _, _ = os.WriteFile(path, nil, 0o600), os.Truncate(path, c.size), os.Chtimes(path, time.Time{}, time.Now().Add(-c.age))
 		}
-		tools.Bound(workspace, strings.Repeat("x", tools.MaxOutput+1))
+		(tools.Call{Workspace: workspace}).Bound(strings.Repeat("x", tools.MaxOutput+1))
 		if entries, _ := os.ReadDir(dir); len(entries) != c.kept+1 {
 			t.Errorf("%+v: there are %d files", c, len(entries))
 		}

@@ -7,7 +7,6 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -15,9 +14,6 @@ import (
 
 	"github.com/pulsegate/pulsegate/session"
 )
-
-// ErrDenied is returned for a call that a person did not allow.
-var ErrDenied = errors.New("the call was not approved")
 
 // Tool is something that a model can call.
 type Tool struct {
@@ -69,39 +65,6 @@ type Call struct {
 	// if it is not renewed. No process may run past it.
 	Expiry func() time.Time
 	Host   Host
-}
-
-// Host is what a call can ask of the session that it runs in.
-type Host interface {
-	// Approve waits until a person allows the call, and otherwise returns [ErrDenied] or the cause of ctx's end.
-	Approve(ctx context.Context, call session.Call) error
-	// Progress tells the session's clients how the call is going.
-	Progress(call session.Call, text string)
-
-	// StartTask records a task, starts it and returns its id. The task outlives the turn.
-	StartTask(ctx context.Context, task Task) (id string, err error)
-	// Tasks lists the session's running tasks and its last few finished ones.
-	Tasks() []TaskInfo
-	// CancelTask ends a task and returns once nothing of it is left.
-	CancelTask(ctx context.Context, id string) error
-}
-
-// Task is work that goes on beside the turns. What Run returns becomes a
-// message from Source, unless the task was stopped or cancelled.
-type Task struct {
-	Source session.Source
-	Title  string
-	Run    func(ctx context.Context) (string, error)
-	Recent func() string // the latest output; may be nil
-}
-
-// TaskInfo is the state of a task.
-type TaskInfo struct {
-	ID      string
-	Title   string
-	Started time.Time
-	Status  session.Status // "" while it runs
-	Recent  string
 }
 
 // New makes a tool whose arguments are the JSON form of the struct A. A field

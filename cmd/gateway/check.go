@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -20,10 +19,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/internal/proc"
-	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
 	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
 
@@ -72,7 +68,7 @@ func summary(cfg *config.Config) string {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {
 		agent, model := cfg.Agents[name], "the offline demo"
 		if m := cmp.Or(agent.Model, cfg.Model); m != nil {
-			model = describeModel(m.Config)
+			model = describeModel(m)
 		}
 		fmt.Fprintf(&text, "agent %s: %s, in %s\n", name, model, cfg.Workspace(session.Owner, name))
 		if agent.Heartbeat != nil {
@@ -83,14 +79,6 @@ func summary(cfg *config.Config) string {
 		fmt.Fprintf(&text, "MCP server %s\n", name)
 	}
 	return text.String()
-}
-
-// describeModel shows only the host, since a URL may hold a key.
-func describeModel(m openai.Config) string {
-	if u, err := url.Parse(m.BaseURL); err == nil {
-		return m.Name + " at " + u.Host
-	}
-	return m.Name
 }
 
 func describeCost(h wake.Heartbeat) string {
@@ -147,53 +135,6 @@ func checkLive(ctx context.Context, cfg *config.Config) error {
 	}
 	return nil
 }
-
-func modelProbes(cfg *config.Config) (probes []probe) {
-	seen := map[string]bool{}
-	var add func(*config.Model)
-	add = func(m *config.Model) {
-		if m == nil {
-			return
-		}
-		if settings := fmt.Sprint(m.Config); !seen[settings] {
-			seen[settings] = true
-			probes = append(probes, probe{"model " + describeModel(m.Config), func(ctx context.Context) (string, error) { return tryModel(ctx, m.Config) }})
-		}
-		for _, fallback := range m.Fallbacks {
-			add(&fallback)
-		}
-	}
-	add(cfg.Model)
-	for _, m := range cfg.Models {
-		add(&m)
-	}
-	for _, agent := range cfg.Agents {
-		add(agent.Model)
-	}
-	return probes
-}
-
-// tryModel offers a tool, since a model that refuses tools cannot serve an agent.
-func tryModel(ctx context.Context, cfg openai.Config) (string, error) {
-	model, err := openai.New(cfg)
-	if err != nil {
-		return "", err
-	}
-	defer model.Close()
-	start := time.Now()
-	_, err = model.Complete(ctx, runner.Request{
-		Messages: []*session.Message{{Role: session.RoleUser, Text: "Reply with the word OK."}},
-		Tools:    []tools.Tool{tools.New("unused", "Never call this.", func(context.Context, tools.Call, struct{}) (string, error) { return "", nil })},
-	}, discard{})
-	return fmt.Sprint("answered in ", time.Since(start).Round(time.Millisecond)), err
-}
-
-type discard struct{}
-
-func (discard) Text(string)      {}
-func (discard) Reasoning(string) {}
-func (discard) Reset()           {}
-func (discard) Notice(string)    {}
 
 func tryServer(ctx context.Context, cfg *config.Config, name string) (string, error) {
 	statuses, err := startServers(ctx, cfg, map[string]mcp.ServerConfig{name: cfg.MCPServers[name]})

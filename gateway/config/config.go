@@ -8,10 +8,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/wake"
-	"github.com/pulsegate/pulsegate/runner/openai"
 	"github.com/pulsegate/pulsegate/tools/mcp"
-	"github.com/pulsegate/pulsegate/tools/shell"
-	"github.com/pulsegate/pulsegate/tools/web"
 )
 
 // Config is all that an operator sets. Begin with [Load].
@@ -60,13 +57,6 @@ type Log struct {
 	Format string `yaml:"format"` // text or json
 }
 
-// Model is a model and the ones to try when it fails.
-type Model struct {
-	openai.Config `yaml:",inline"`
-	ContextWindow int     `yaml:"context_window"` // tokens
-	Fallbacks     []Model `yaml:"fallbacks"`
-}
-
 // Agent is a prompt, a model, a workspace and a set of tools.
 type Agent struct {
 	Prompt        string          `yaml:"prompt"`
@@ -76,13 +66,6 @@ type Agent struct {
 	Tools         []string        `yaml:"tools"`       // names, or patterns as for path.Match; nil: all
 	MCPServers    []string        `yaml:"mcp_servers"` // nil: all
 	Heartbeat     *wake.Heartbeat `yaml:"heartbeat"`
-}
-
-// Tools sets up the built-in tools.
-type Tools struct {
-	Exec            shell.Config  `yaml:"exec"`
-	WebFetch        web.Config    `yaml:"web_fetch"`
-	ApprovalTimeout time.Duration `yaml:"approval_timeout"`
 }
 
 // User is someone other than the owner.

@@ -34,9 +34,7 @@ func (c *Config) Validate() error {
 		under(each(c.Models), "models"),
 		under(c.checkAgents(), "agents"),
 		under(c.checkSchedules(), "schedules"),
-		under(c.Tools.Exec.Validate(), "tools", "exec"),
-		under(c.Tools.WebFetch.Validate(), "tools", "web_fetch"),
-		under(notNegative(c.Tools.ApprovalTimeout), "tools", "approval_timeout"),
+		c.checkTools(),
 		under(each(c.MCPServers), "mcpServers"),
 		c.checkOwnerToken(),
 		under(c.checkUsers(), "users"),
@@ -57,15 +55,6 @@ func (t TLS) Validate() error {
 }
 
 // Validate returns an error that names the key at fault.
-func (m Model) Validate() error {
-	return cmp.Or(
-		m.Config.Validate(),
-		under(notNegative(m.ContextWindow), "context_window"),
-		under(list(m.Fallbacks, Model.Validate), "fallbacks"),
-	)
-}
-
-// Validate returns an error that names the key at fault.
 func (c Cluster) Validate() error {
 	switch {
 	case c.Postgres == "":
@@ -76,21 +65,6 @@ func (c Cluster) Validate() error {
 		return fmt.Errorf("lease must be at least %v", postgres.MinLease)
 	}
 	return nil
-}
-
-func (c *Config) checkMainModel() error {
-	named := len(c.Models) > 0
-	for _, agent := range c.Agents {
-		named = named || agent.Model != nil
-	}
-	switch {
-	case c.Model == nil && named:
-		return errors.New("it is missing, so the default agent has no model")
-	case c.Model != nil && c.Model.Name == "" && c.Agents[DefaultAgent].Model == nil:
-		return errors.New("name is missing: set it, or OPENAI_MODEL, to the provider's name for the model " +
-			"(the demo runs only with no model block and no OPENAI_BASE_URL)")
-	}
-	return optional(c.Model)
 }
 
 func (c *Config) checkAgents() error {

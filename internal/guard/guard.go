@@ -3,6 +3,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -11,6 +12,9 @@ import (
 
 // patience is how long code may take to return once its context has ended.
 const patience = 10 * time.Second
+
+// ErrStillRunning marks work that was told to end and is not known to have.
+var ErrStillRunning = errors.New("it did not end when told to, and may still be running")
 
 // Recover calls run, and turns a panic into an error.
 func Recover(run func() error) (err error) {
@@ -27,7 +31,7 @@ func Catch(err *error) {
 }
 
 // Run is [Recover] for code that should return when ctx ends. If it has not
-// ten seconds later, it is left behind, so that it cannot wedge a session.
+// ten seconds later, it is left behind with [ErrStillRunning], so that it cannot wedge a session.
 func Run[T any](ctx context.Context, run func() (T, error)) (T, error) {
 	var value T
 	done := make(chan error, 1)
@@ -47,6 +51,6 @@ func Run[T any](ctx context.Context, run func() (T, error)) (T, error) {
 		return value, err
 	case <-time.After(patience):
 		slog.Error("a tool or task ignores its cancellation and was left behind")
-		return *new(T), context.Cause(ctx)
+		return *new(T), ErrStillRunning
 	}
 }

@@ -43,7 +43,7 @@ func (p *Pool) callTool(ctx context.Context, call tools.Call, server, tool strin
 	}
 	var result callResult
 	err = s.ask(ctx, &result, func(ctx context.Context, conn *connection) error {
-		token, forget := conn.progress.watch(func(text string) { call.Host.Progress(call.Call, text) })
+		token, forget := conn.progress.watch(call.Host.Progress)
 		defer forget()
 		_, err := conn.client.CallTool(ctx, mcp.CallToolRequest{
 			Params: mcp.CallToolParams{Name: tool, Arguments: call.Args, Meta: &mcp.Meta{ProgressToken: token}},
@@ -63,7 +63,7 @@ func (p *Pool) admit(ctx context.Context, call tools.Call, server, tool string) 
 	if err != nil || !matches(s.config.Approve, tool) {
 		return s, err
 	}
-	if err := call.Host.Approve(ctx, call.Call); err != nil {
+	if _, err := call.Host.Ask(ctx, tools.Question{}); err != nil {
 		return nil, err
 	}
 	return p.offering(server, tool)

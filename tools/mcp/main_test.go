@@ -76,13 +76,17 @@ func (b *bench) record() string {
 	return strings.Join(b.heard, "")
 }
 
-func (b *bench) Progress(call session.Call, text string) {
-	fmt.Fprintln(b, "progress", call.Name, text)
+// caller is the session as one call sees it.
+type caller struct {
+	*bench
+	tool string
 }
 
-func (b *bench) Approve(_ context.Context, call session.Call) error {
-	fmt.Fprintln(b, "approve", call.Name)
-	return b.verdict
+func (c caller) Progress(text string) { fmt.Fprintln(c, "progress", c.tool, text) }
+
+func (c caller) Ask(context.Context, tools.Question) (tools.Answer, error) {
+	fmt.Fprintln(c, "approve", c.tool)
+	return tools.Answer{}, c.verdict
 }
 
 func (b *bench) names() (names []string) {
@@ -103,7 +107,7 @@ func (b *bench) tool(name string) tools.Tool {
 }
 
 func (b *bench) run(ctx context.Context, tool tools.Tool, args string) (tools.Result, error) {
-	return tool.Run(ctx, tools.Call{Call: session.Call{ID: "1", Name: tool.Name, Args: []byte(args)}, Host: b})
+	return tool.Run(ctx, tools.Call{Call: session.Call{ID: "1", Name: tool.Name, Args: []byte(args)}, Host: caller{b, tool.Name}})
 }
 
 // use makes a call that must succeed.

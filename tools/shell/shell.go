@@ -69,7 +69,7 @@ func (s *Shell) Guest() *Shell {
 // is an error if the check times out, or names a program that cannot be run.
 func (s *Shell) Check(ctx context.Context, workspace, script string) (output string, ok bool, err error) {
 	_, unsupported := sandbox.Support()
-	c := command{script: script, workspace: workspace, sandboxed: unsupported == nil, timeout: s.timeout(), output: tools.NewOutput(workspace)}
+	c := command{script: script, workspace: workspace, sandboxed: unsupported == nil, timeout: s.timeout(), output: tools.Call{Workspace: workspace}.NewOutput()}
 	exit, err := s.run(ctx, c)
 	output = c.output.String()
 	const notExecutable, notFound = 126, 127 // the statuses that the shell itself gives
@@ -93,7 +93,7 @@ type command struct {
 
 // admit decides how a call's script may run, and waits for an approval if it needs one.
 func (s *Shell) admit(ctx context.Context, call tools.Call, script string) (command, error) {
-	c := command{script: script, workspace: call.Workspace, expiry: call.Expiry, output: tools.NewOutput(call.Workspace)}
+	c := command{script: script, workspace: call.Workspace, expiry: call.Expiry, output: call.NewOutput()}
 	_, unsupported := sandbox.Support()
 	switch {
 	case strings.TrimSpace(script) == "":
@@ -106,7 +106,8 @@ func (s *Shell) admit(ctx context.Context, call tools.Call, script string) (comm
 	case s.guest:
 		return c, fmt.Errorf("only the owner can run commands here, since there is no sandbox: %w", unsupported)
 	}
-	return c, call.Host.Approve(ctx, call.Call)
+	_, err := call.Host.Ask(ctx, tools.Question{})
+	return c, err
 }
 
 // report runs a command and returns what the model should know of it.

@@ -35,7 +35,10 @@ type host struct {
 	tasks   []tools.Task
 }
 
-func (h *host) Approve(context.Context, session.Call) error { h.asked++; return h.verdict }
+func (h *host) Ask(context.Context, tools.Question) (tools.Answer, error) {
+	h.asked++
+	return tools.Answer{}, h.verdict
+}
 
 func (h *host) StartTask(_ context.Context, task tools.Task) (string, error) {
 	h.tasks = append(h.tasks, task)
@@ -152,7 +155,7 @@ func TestExecBoundsLongOutput(t *testing.T) {
 	if err != nil || !strings.HasPrefix(got, "1\n2\n") || !strings.Contains(got, "\n999999\n") || !utf8.ValidString(got) {
 		t.Fatalf("got %d bytes, %v", len(got), err)
 	}
-	if tools.Bound(u.workspace, got) != got {
+	if (tools.Call{Workspace: u.workspace}).Bound(got) != got {
 		t.Error("the result is cut a second time")
 	}
 	u.succeeds("grep -x 500000 .pulsegate/output/*", "500000")

@@ -32,7 +32,7 @@ func (m *Model) agent(context.Context, *session.State) (runner.Agent, error) {
 		Target string `json:"target"`
 	}
 	deploy := tools.New("deploy", "Deploys.", func(ctx context.Context, call tools.Call, _ args) (string, error) {
-		if err := call.Host.Approve(ctx, call.Call); err != nil {
+		if _, err := call.Host.Ask(ctx, tools.Question{}); err != nil {
 			return "", err
 		}
 		return "deployed", nil

@@ -1,0 +1,24 @@
+package config
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/pulsegate/pulsegate/tools/shell"
+	"github.com/pulsegate/pulsegate/tools/web"
+)
+
+// Tools sets up the built-in tools.
+type Tools struct {
+	Exec            shell.Config  `yaml:"exec"`
+	WebFetch        web.Config    `yaml:"web_fetch"`
+	ApprovalTimeout time.Duration `yaml:"approval_timeout"`
+}
+
+func (c *Config) checkTools() error {
+	return cmp.Or(
+		under(c.Tools.Exec.Validate(), "tools", "exec"),
+		under(c.Tools.WebFetch.Validate(), "tools", "web_fetch"),
+		under(notNegative(c.Tools.ApprovalTimeout), "tools", "approval_timeout"),
+	)
+}

@@ -1,0 +1,41 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/session"
+)
+
+func (g *Gateway) newWake(cfg *config.Config) *wake.Service {
+	return wake.New(wake.Config{
+		Store:      g.store,
+		Clustered:  cfg.Cluster != nil,
+		Strategies: g.opts.Strategies,
+		Log:        g.opts.Log,
+		Workspace: func(agent string) (string, bool) {
+			cfg := g.setup.Load().Config
+			return cfg.Workspace(session.Owner, agent), cfg.MayUse(session.Owner, agent)
+		},
+		Check: func(ctx context.Context, workspace, script string) (string, bool, error) {
+			return g.setup.Load().shell.Check(ctx, workspace, script)
+		},
+		Spent: func(ctx context.Context, agent string) bool {
+			settings, _ := g.wake.Heartbeat(ctx, agent)
+			return errors.Is(g.ledger.ofBeat(agent, settings).check(ctx), errSpent) ||
+				errors.Is(g.ledger.ofUser(g.setup.Load().Config, session.Owner).check(ctx), errSpent)
+		},
+		Admits: func(ctx context.Context, user string) (bool, error) {
+			if strings.Contains(user, ":") {
+				return g.channels.Admits(ctx, user)
+			}
+			cfg := g.setup.Load().Config
+			_, listed := cfg.Users[user]
+			return listed || cfg.JWT != nil, nil
+		},
+		Notify: g.channels.Key,
+	})
+}

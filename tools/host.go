@@ -1,0 +1,68 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pulsegate/pulsegate/internal/guard"
+	"github.com/pulsegate/pulsegate/session"
+)
+
+var (
+	// ErrDenied means that a question was answered with no, or not in time.
+	ErrDenied = errors.New("the call was not approved")
+	// ErrWaiting means that a question has no answer yet. The tool returns it as it is.
+	ErrWaiting = errors.New("the call waits for an answer")
+	// ErrStillRunning is for a tool or task that was cancelled and cannot make sure
+	// that its work has ended. The stop is then not reported as complete.
+	ErrStillRunning = guard.ErrStillRunning
+)
+
+// Host is what one call can ask of the session that it runs in.
+type Host interface {
+	// Ask returns the answer to a question, or [ErrDenied]. Until there is one it
+	// returns [ErrWaiting]: the turn then holds nothing, also over a restart, and
+	// the call is made again from its start. So ask before doing anything.
+	Ask(ctx context.Context, q Question) (Answer, error)
+	// Await is Ask for work that cannot start again, such as a running command. It
+	// blocks until the answer comes or ctx ends. The call's tasks may use it too.
+	Await(ctx context.Context, q Question) (Answer, error)
+	// Progress tells the session's clients how the call is going.
+	Progress(text string)
+
+	// StartTask records a task, starts it and returns its id. The task outlives the turn.
+	StartTask(ctx context.Context, task Task) (id string, err error)
+	// Tasks lists the session's running tasks and its last few finished ones.
+	Tasks() []TaskInfo
+	// CancelTask ends a task and returns once nothing of it is left.
+	CancelTask(ctx context.Context, id string) error
+}
+
+// Question is what a call needs to know from outside. The zero value asks a person to approve the call.
+type Question struct {
+	Host string // asks them to approve only that the call reaches this host
+}
+
+// Answer is a yes to a [Question].
+type Answer struct {
+	Always bool // the host is approved for good, which the tool has to remember
+}
+
+// Task is work that goes on beside the turns. What Run returns becomes a
+// message from Source, unless the task was stopped or cancelled.
+type Task struct {
+	Source session.Source
+	Title  string
+	Run    func(ctx context.Context) (string, error)
+	Recent func() string // the latest output; may be nil
+}
+
+// TaskInfo is the state of a task.
+type TaskInfo struct {
+	ID      string
+	Title   string
+	Started time.Time
+	Status  session.Status // "" while it runs
+	Recent  string
+}
