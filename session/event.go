@@ -139,15 +139,6 @@ type Call struct {
 	Fault string `json:"fault,omitempty"`
 }
 
-// Image is a picture in a message or a tool's result.
-type Image struct {
-	MIME string `json:"mime"`
-	Data []byte `json:"data"`
-}
-
-// Len is the number of the image's bytes.
-func (i Image) Len() int { return len(i.Data) }
-
 // Encode sets e.JSON.
 func (e *Event) Encode() (err error) {
 	e.JSON, err = encode(e.wire())

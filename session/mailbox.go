@@ -89,11 +89,3 @@ func sizeOf(messages []*Event) (size int) {
 	}
 	return size
 }
-
-// ImageBytes is how many bytes images hold.
-func ImageBytes(images []Image) (size int) {
-	for _, image := range images {
-		size += image.Len()
-	}
-	return size
-}
