@@ -26,6 +26,16 @@ type ledger struct {
 	unsaved map[string]int64 // by budget, while a caller is saving it
 }
 
+func newLedger(records session.Records, log *slog.Logger) *ledger {
+	return &ledger{records: records, log: log, unsaved: map[string]int64{}}
+}
+
+// beatOverBudget reports whether an agent's heartbeat has no tokens left today.
+func (g *Gateway) beatOverBudget(ctx context.Context, agent string, beat wake.Heartbeat) bool {
+	return errors.Is(g.ledger.ofBeat(agent, beat).check(ctx), errSpent) ||
+		errors.Is(g.ledger.ofUser(g.setup.Load().Config, session.Owner).check(ctx), errSpent)
+}
+
 type spending struct {
 	Day    string
 	Tokens int64
