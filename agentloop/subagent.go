@@ -3,10 +3,8 @@ package agentloop
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
@@ -15,42 +13,26 @@ import (
 // MaxDepth is how many levels of sub-agents a session can have below it.
 const MaxDepth = 2
 
-type spawnArgs struct {
-	Task string `json:"task" jsonschema:"all that it needs to know"`
-}
+// SpawnAgent returns the spawn_agent tool.
+func SpawnAgent() tools.Tool { return tools.SpawnAgent() }
 
-// SpawnAgent returns the spawn_agent tool, which works in the turns of any [Loop].
-func SpawnAgent() tools.Tool {
-	const description = "Hand a self-contained task to a sub-agent with your tools and workspace but not this conversation. " +
-		"Returns at once; its answer arrives as a message."
-	return tools.New("spawn_agent", description, func(_ context.Context, call tools.Call, args spawnArgs) (string, error) {
-		t, ok := call.Host.(host)
-		switch {
-		case !ok:
-			return "", errors.New("sub-agents need an agent loop")
-		case strings.TrimSpace(args.Task) == "":
-			return "", errors.New("the task is empty")
-		case t.opened.Origin.Depth >= MaxDepth:
-			return "", fmt.Errorf("sub-agents go only %d levels deep; do the task yourself", MaxDepth)
-		}
-		id, origin := newTaskID(), t.opened.Origin
-		in := Input{Key: call.Session.SubAgent(id), Agent: call.Agent, Text: args.Task, Source: session.SourceAgent, Options: &session.Options{
-			Attached: true,
-			Depth:    origin.Depth + 1,
-			For:      origin.Root(),
-			Timeout:  origin.Timeout,
-			Notify:   cmp.Or(origin.Notify, &call.Session),
-			Scratch:  origin.Unasked(), // or a frequent beat would fill the disk with them
-		}}
-		err := t.startTask(id, tools.Task{Source: session.SourceAgent, Title: args.Task, Run: func(ctx context.Context) (string, error) {
-			answer, err := t.owner.loop.runChild(ctx, in)
-			return call.Bound(answer), err
-		}})
-		if err != nil {
-			return "", err
-		}
-		return fmt.Sprintf("Started as task %s in session %s.", id, in.Key.Name), nil
-	})
+func (t host) Spawn(_ context.Context, task string) (string, session.Key, error) {
+	id, origin := newTaskID(), t.opened.Origin
+	if origin.Depth >= MaxDepth {
+		return "", session.Key{}, fmt.Errorf("sub-agents go only %d levels deep; do the task yourself", MaxDepth)
+	}
+	in := Input{Key: t.owner.key.SubAgent(id), Agent: t.opened.Agent, Text: task, Source: session.SourceAgent, Options: &session.Options{
+		Attached: true,
+		Depth:    origin.Depth + 1,
+		For:      origin.Root(),
+		Timeout:  origin.Timeout,
+		Notify:   cmp.Or(origin.Notify, &t.owner.key),
+		Scratch:  origin.Unasked(), // or a frequent beat would fill the disk with them
+	}}
+	return id, in.Key, t.startTask(id, tools.Task{Source: session.SourceAgent, Title: task, Run: func(ctx context.Context) (string, error) {
+		answer, err := t.owner.loop.runChild(ctx, in)
+		return tools.Call{Workspace: t.workspace, Session: t.owner.key}.Bound(answer), err
+	}})
 }
 
 // runChild returns a child session's last answer once that session has nothing

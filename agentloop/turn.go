@@ -20,14 +20,15 @@ var (
 
 // turn is the turn that this node runs for a session. To the runner it is the session.
 type turn struct {
-	owner  *owner
-	lease  session.Lease
-	opened *session.State  // the session when the turn began
-	ctx    context.Context // ends with the turn
-	cancel context.CancelCauseFunc
-	slot   slot
-	began  time.Time
-	spoke  bool // some text has been streamed
+	owner     *owner
+	lease     session.Lease
+	opened    *session.State  // the session when the turn began
+	ctx       context.Context // ends with the turn
+	cancel    context.CancelCauseFunc
+	slot      slot
+	began     time.Time
+	workspace string
+	spoke     bool // some text has been streamed
 
 	storing sync.WaitGroup // until the write of its start has returned
 	void    atomic.Bool    // that write failed
@@ -89,6 +90,7 @@ func (t *turn) work(ctx context.Context) (runner.Outcome, error) {
 	if err != nil {
 		return runner.Outcome{}, err
 	}
+	t.workspace = agent.Workspace
 	if extra := t.opened.Origin.Prompt; extra != "" {
 		agent.Prompt += "\n\n" + extra
 	}

@@ -92,7 +92,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	if g.channels, err = g.newChannels(cfg); err != nil {
 		return nil, err
 	}
-	g.ledger = &ledger{records: g.store, log: opts.Log, unsaved: map[string]int64{}}
+	g.ledger = newLedger(g.store, opts.Log)
 	g.wake = g.newWake(cfg)
 	if err := g.apply(cfg); err != nil {
 		return nil, err

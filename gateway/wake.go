@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
@@ -25,8 +24,7 @@ func (g *Gateway) newWake(cfg *config.Config) *wake.Service {
 		},
 		Spent: func(ctx context.Context, agent string) bool {
 			settings, _ := g.wake.Heartbeat(ctx, agent)
-			return errors.Is(g.ledger.ofBeat(agent, settings).check(ctx), errSpent) ||
-				errors.Is(g.ledger.ofUser(g.setup.Load().Config, session.Owner).check(ctx), errSpent)
+			return g.beatOverBudget(ctx, agent, settings)
 		},
 		Admits: func(ctx context.Context, user string) (bool, error) {
 			if strings.Contains(user, ":") {

@@ -16,7 +16,7 @@ const (
 	noteStopped = "[The user stopped that turn. Do not take it up again unless asked.]"
 	noteHeld    = "[Sent before the user's stop; it may no longer be wanted.]\n"
 	noteSummary = "[A summary of the conversation and the work so far. What it calls finished needs no further work.]\n"
-	noteCleared = "[Removed to fit the context window.]"
+	noteCleared = "[Removed from the context.]"
 	noteEmpty   = "(no output)"
 )
 
@@ -122,7 +122,11 @@ func (s *State) compact(e *Event) {
 // Cleared returns m without its content.
 func (m *Message) Cleared() *Message {
 	cleared := *m
-	cleared.Text, cleared.Images = noteCleared, nil
+	cleared.Text, cleared.Images, cleared.Reasoning, cleared.Extra = noteCleared, nil, "", nil
+	cleared.Calls = slices.Clone(m.Calls)
+	for i := range cleared.Calls {
+		cleared.Calls[i].Args = []byte("{}")
+	}
 	return &cleared
 }
 

@@ -11,3 +11,6 @@ const (
 	KindAgent     Kind = "agent"     // a sub-agent's work for the parent session
 	KindRequest   Kind = "request"   // one stateless request, after which it is deleted
 )
+
+// Temporary reports whether the session is deleted once its work is done.
+func (s *State) Temporary() bool { return s.Origin.Scratch }

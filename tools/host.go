@@ -33,6 +33,8 @@ type Host interface {
 
 	// StartTask records a task, starts it and returns its id. The task outlives the turn.
 	StartTask(ctx context.Context, task Task) (id string, err error)
+	// Spawn hands a task to a sub-agent, in a session of its own. It is a task like any other.
+	Spawn(ctx context.Context, task string) (id string, in session.Key, err error)
 	// Tasks lists the session's running tasks and its last few finished ones.
 	Tasks() []TaskInfo
 	// CancelTask ends a task and returns once nothing of it is left.

@@ -24,9 +24,18 @@ type Tool struct {
 	// Concurrent lets a call overlap its concurrent neighbours. Without it a
 	// call runs alone, whether or not it changes anything.
 	Concurrent bool
+	// Group, unless nil, is the set that the tool comes with. Such tools are
+	// offered on demand when there are too many to describe in every request.
+	Group *Group
 	// Run makes the call. When ctx ends it must return soon, with nothing left
 	// running. The model is shown the result, the error, or both.
 	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Group is a set of tools from one source, such as an MCP server.
+type Group struct {
+	Name         string
+	Instructions string // on how to use them, for the model
 }
 
 // Result is what the model gets from a call.

@@ -79,6 +79,7 @@ type Grants struct {
 	Agents            []string `yaml:"agents"`
 	Shell             bool     `yaml:"shell"` // in the sandbox only
 	MCPServers        []string `yaml:"mcp_servers"`
+	Models            []string `yaml:"models"`              // the entries of models that /model may choose
 	DailyTokens       int64    `yaml:"daily_tokens"`        // 0: no budget
 	MessagesPerMinute int      `yaml:"messages_per_minute"` // 0: 120; less: no limit
 }

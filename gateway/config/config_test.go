@@ -17,7 +17,6 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/wake"
-	"github.com/pulsegate/pulsegate/runner/openai"
 )
 
 const secret = "sk-hunter2-0123456789abcdefghij"
@@ -179,10 +178,10 @@ func TestModelFromTheEnvironment(t *testing.T) {
 		key, base, name, file string
 		want                  string // URL, key and name; or part of the error
 	}{
-		{key: "k", name: "m", want: openai.DefaultBaseURL + " k m"},
+		{key: "k", name: "m", want: "https://api.openai.com/v1" + " k m"},
 		{key: "k", base: local, name: "m", want: local + " k m"},
 		{key: "k", base: local, name: "m", file: "model: {context_window: 9000}", want: local + " k m"},
-		{key: "k", file: "model: {name: own}", want: openai.DefaultBaseURL + " k own"},
+		{key: "k", file: "model: {name: own}", want: "https://api.openai.com/v1" + " k own"},
 		{key: "k", file: "model: {name: own, base_url: 'https://api.openai.com/v1/'}", want: "/v1/ k own"},
 		{key: "k", name: "m", file: "model: {base_url: '" + local + "'}", want: local + "  m"},
 		{key: "k", file: "model: {name: own, base_url: 'https://api.openai.com.example/v1'}", want: "example/v1  own"},
@@ -210,7 +209,7 @@ func TestModelFromTheEnvironment(t *testing.T) {
 
 	t.Setenv("OPENAI_API_KEY", "k")
 	m := valid(t, "model: {name: a, fallbacks: [{name: b}, {name: c, base_url: '"+local+"'}]}").Model
-	same(t, []any{m.Fallbacks[0].APIKey, m.Fallbacks[1].APIKey, m.Fallbacks[1].ContextWindow}, []any{"k", "", 128_000})
+	same(t, []any{m.Fallbacks[0].APIKey, m.Fallbacks[1].APIKey}, []any{"k", ""})
 }
 
 func TestMistakes(t *testing.T) {

@@ -175,6 +175,7 @@ func (c *Config) checkGrants(g Grants) error {
 	return cmp.Or(
 		under(list(g.Agents, known(c.Agents, "agent")), "agents"),
 		under(list(g.MCPServers, known(c.MCPServers, "MCP server")), "mcp_servers"),
+		under(list(g.Models, known(c.Models, "entry of models")), "models"),
 		under(notNegative(g.DailyTokens), "daily_tokens"),
 	)
 }
