@@ -1,0 +1,176 @@
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"syscall"
+	"time"
+
+	"code.dny.dev/ssrf"
+)
+
+const dialTimeout = 30 * time.Second
+
+// Dial connects to a target that has been admitted, through the operator's proxy if it is one of the web's ports.
+func (a *Access) Dial(ctx context.Context, t Target) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if t.Port == 443 || t.Port == 8443 {
+		if via, err := a.proxy(ctx, "https", t); err != nil {
+			return nil, err
+		} else if via != nil {
+			return dialThrough(ctx, via, t)
+		}
+	}
+	return a.dialDirect(ctx, t)
+}
+
+// dialDirect checks each address just before it connects, so a name cannot change its meaning in between.
+func (a *Access) dialDirect(ctx context.Context, t Target) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	if server, ok := a.own(t); ok {
+		return dialer.DialContext(ctx, "tcp", server.String())
+	}
+	dialer.Control = func(_, address string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return a.checkAddress(t, to.Addr())
+	}
+	return dialer.DialContext(ctx, "tcp", t.String())
+}
+
+// proxy returns the operator's proxy for a target, or nil. A proxy makes its own
+// lookup, so the target's addresses are checked here as far as they can be found.
+func (a *Access) proxy(ctx context.Context, scheme string, t Target) (*url.URL, error) {
+	via, err := a.proxyFor(&url.URL{Scheme: scheme, Host: t.String()})
+	if via == nil || err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", t.Host) // behind a proxy, often only it can look up names
+	if len(addresses) == 0 && t.hasLocalName() && !a.trusts(t) {
+		return nil, privateError(t.Host)
+	}
+	for _, addr := range addresses {
+		if err := a.checkAddress(t, addr); err != nil {
+			return nil, err
+		}
+	}
+	return via, nil
+}
+
+// IsDirect reports whether an address is private and open to the caller, whatever is sent there.
+func (a *Access) IsDirect(to netip.AddrPort) bool {
+	t := Target{to.Addr().String(), to.Port()}
+	return a.inNetworks(to.Addr()) || !isPublic(to.Addr()) && a.names(t)
+}
+
+func (a *Access) checkAddress(t Target, addr netip.Addr) error {
+	if addr = addr.Unmap(); a.inNetworks(addr) || a.trusts(t) || isPublic(addr) && (t.addresses() != nil || !t.hasLocalName()) {
+		return nil
+	}
+	return privateError(addr.String())
+}
+
+// trusts reports whether the operator has named a target, which may then have any address.
+func (a *Access) trusts(t Target) bool { return a.names(t) || slices.ContainsFunc(a.mirrors, t.sameAs) }
+
+func (a *Access) names(t Target) bool {
+	local := Target{"localhost", t.Port}
+	return anyMatches(a.caller.Named, t) || t.sameAs(local) && anyMatches(a.caller.Named, local)
+}
+
+func (a *Access) own(t Target) (netip.AddrPort, bool) {
+	if a.caller.Own != nil {
+		for _, addr := range t.addresses() {
+			if server, ok := a.caller.Own(netip.AddrPortFrom(addr, t.Port)); ok {
+				return server, true
+			}
+		}
+	}
+	return netip.AddrPort{}, false
+}
+
+func (p *Policy) inNetworks(addr netip.Addr) bool {
+	return slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+}
+
+// isPublic is false also for this machine's own public addresses, where its services listen behind the firewall.
+func isPublic(addr netip.Addr) bool {
+	network := "tcp6"
+	if addr.Is4() {
+		network = "tcp4"
+	}
+	if ssrf.New(ssrf.WithAnyPort()).Safe(network, netip.AddrPortFrom(addr, 1).String(), nil) != nil {
+		return false
+	}
+	own, err := net.InterfaceAddrs()
+	return err == nil && !slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(addr.AsSlice())
+	})
+}
+
+// Transport sends HTTP requests whose targets have been admitted.
+type Transport struct {
+	access          *Access
+	direct, proxied *http.Transport
+}
+
+// Transport returns a transport that trusts roots, or the system's if nil. Close its idle connections when done.
+func (a *Access) Transport(roots *x509.CertPool) *Transport {
+	direct := &http.Transport{
+		TLSClientConfig:        &tls.Config{RootCAs: roots},
+		TLSHandshakeTimeout:    dialTimeout,
+		ForceAttemptHTTP2:      true,
+		MaxResponseHeaderBytes: 256 << 10,
+		MaxIdleConnsPerHost:    16,
+		MaxIdleConns:           64,
+		IdleConnTimeout:        time.Minute,
+	}
+	proxied := direct.Clone()
+	proxied.Proxy = func(r *http.Request) (*url.URL, error) { return a.proxyFor(r.URL) }
+	proxied.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		t, err := ParseTarget(address)
+		if err != nil {
+			return nil, err
+		}
+		return a.dialDirect(ctx, t)
+	}
+	return &Transport{a, direct, proxied}
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	target, err := TargetOf(r.URL)
+	var via *url.URL
+	if err == nil {
+		via, err = t.access.proxy(r.Context(), r.URL.Scheme, target)
+	}
+	switch {
+	case err != nil:
+		if r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, err
+	case via != nil:
+		return t.proxied.RoundTrip(r)
+	}
+	return t.direct.RoundTrip(r)
+}
+
+// CloseIdleConnections also ends the dials under way.
+func (t *Transport) CloseIdleConnections() {
+	t.direct.CloseIdleConnections()
+	t.proxied.CloseIdleConnections()
+}

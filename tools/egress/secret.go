@@ -1,0 +1,47 @@
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Secret is a value that commands use and never see. They get a stand-in, which
+// is exchanged for the value in their requests to the secret's hosts.
+type Secret struct {
+	Value string   `yaml:"value"`
+	Hosts []string `yaml:"hosts"` // as for [ParsePattern]
+}
+
+// Validate returns an error that names the key at fault, and never the value.
+func (s Secret) Validate() error {
+	const shortest = 8 // a shorter one could not be told from ordinary text
+	switch {
+	case len(s.Value) < shortest:
+		return fmt.Errorf("value must have at least %d characters", shortest)
+	case strings.ContainsFunc(s.Value, unicode.IsControl):
+		return errors.New("value holds a line break or another control character")
+	case len(s.Hosts) == 0:
+		return errors.New("hosts is missing: list those that may get the value, such as [api.github.com]")
+	}
+	for _, host := range s.Hosts {
+		if pattern, err := ParsePattern(host); err != nil {
+			return fmt.Errorf("hosts: %w", err)
+		} else if pattern.host == "*" {
+			return errors.New(`hosts: "*" would give the value to anyone`)
+		}
+	}
+	return nil
+}
+
+// GoesTo reports whether the value may be sent to a target. Without TLS, its pattern must name the port.
+func (s Secret) GoesTo(t Target, encrypted bool) bool {
+	local := Target{"localhost", t.Port}
+	for _, p := range valid(s.Hosts, ParsePattern) {
+		if (encrypted || p.port != 0) && (p.Matches(t) || t.sameAs(local) && p.Matches(local)) {
+			return true
+		}
+	}
+	return false
+}
