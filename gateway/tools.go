@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
@@ -26,7 +25,7 @@ type toolbox struct {
 func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
 	s := &toolbox{shell: NewShell(cfg)}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
-	s.tools = append(files.Tools(), web.Fetch(cfg.Tools.WebFetch), memory.SearchHistory(g.store), g.wake.Tool(), agentloop.SpawnAgent())
+	s.tools = append(files.Tools(), web.Fetch(cfg.Tools.WebFetch), memory.SearchHistory(g.store), g.wake.Tool(), tools.SpawnAgent())
 	for _, tool := range g.opts.Tools {
 		if slices.ContainsFunc(slices.Concat(s.tools, s.ownerShell), func(t tools.Tool) bool { return t.Name == tool.Name }) {
 			return nil, fmt.Errorf("there are two tools named %q", tool.Name)
@@ -63,7 +62,7 @@ func (g *Gateway) tools(ctx context.Context, s *setup, state *session.State) []t
 	all := slices.Concat(s.tools, shell, g.mcp.Tools(ctx, s.mayCall(state.Key.User, state.Agent)))
 	allowed := s.Config.Agents[state.Agent].Tools
 	return slices.DeleteFunc(all, func(tool tools.Tool) bool {
-		return allowed != nil && !matches(allowed, tool.Name) || state.Origin.Scratch && matches(lasting, tool.Name)
+		return allowed != nil && !matches(allowed, tool.Name) || state.Temporary() && matches(lasting, tool.Name)
 	})
 }
 

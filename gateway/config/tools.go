@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/shell"
 	"github.com/pulsegate/pulsegate/tools/web"
 )
 
 // Tools sets up the built-in tools.
 type Tools struct {
+	AllowHosts      []string      `yaml:"allow_hosts"` // public hosts that need no approval
 	Exec            shell.Config  `yaml:"exec"`
 	WebFetch        web.Config    `yaml:"web_fetch"`
 	ApprovalTimeout time.Duration `yaml:"approval_timeout"`
@@ -17,8 +19,14 @@ type Tools struct {
 
 func (c *Config) checkTools() error {
 	return cmp.Or(
+		under(list(c.Tools.AllowHosts, checkHost), "tools", "allow_hosts"),
 		under(c.Tools.Exec.Validate(), "tools", "exec"),
 		under(c.Tools.WebFetch.Validate(), "tools", "web_fetch"),
 		under(notNegative(c.Tools.ApprovalTimeout), "tools", "approval_timeout"),
 	)
+}
+
+func checkHost(pattern string) error {
+	_, err := egress.ParsePattern(pattern)
+	return err
 }
