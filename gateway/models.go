@@ -8,7 +8,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/demo"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 )
 
@@ -23,7 +23,7 @@ type model struct {
 type models struct {
 	byAgent map[string]*model // nil for an agent that has none
 	byName  map[string]*model
-	clients []*openai.Model
+	clients []*provider.Model
 }
 
 // newModels gives custom, if it is not nil, to the agents that cfg gives no
@@ -63,7 +63,7 @@ func (m *models) open(c *config.Model) (*model, error) {
 	}
 	var chain []windowed
 	for _, c := range append([]config.Model{*c}, c.Fallbacks...) {
-		client, err := openai.New(c.Config)
+		client, err := provider.New(c.Config)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (m *models) open(c *config.Model) (*model, error) {
 
 // windowed refuses a request that was fitted to a larger model's window, since some servers would silently cut it.
 type windowed struct {
-	*openai.Model
+	*provider.Model
 	window int
 }
 

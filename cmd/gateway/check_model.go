@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -47,8 +47,8 @@ func modelProbes(cfg *config.Config) (probes []probe) {
 }
 
 // tryModel offers a tool, since a model that refuses tools cannot serve an agent.
-func tryModel(ctx context.Context, cfg openai.Config) (string, error) {
-	model, err := openai.New(cfg)
+func tryModel(ctx context.Context, cfg provider.Config) (string, error) {
+	model, err := provider.New(cfg)
 	if err != nil {
 		return "", err
 	}

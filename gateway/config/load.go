@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 )
 
 // DefaultAgent is the agent that exists even when it is not listed.
@@ -166,7 +166,7 @@ func (m *Model) fill(openAIKey string) {
 		return
 	}
 	m.Name = strings.TrimSpace(m.Name)
-	m.BaseURL = cmp.Or(strings.TrimSpace(m.BaseURL), openai.DefaultBaseURL)
+	m.BaseURL = cmp.Or(strings.TrimSpace(m.BaseURL), provider.DefaultBaseURL)
 	m.ContextWindow = cmp.Or(m.ContextWindow, 128_000)
 	m.IdleTimeout = cmp.Or(m.IdleTimeout, 120*time.Second)
 	if u, err := url.Parse(m.BaseURL); err == nil && u.Scheme == "https" && strings.EqualFold(u.Hostname(), "api.openai.com") {

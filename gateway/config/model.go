@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 )
 
 // Model is a model and the ones to try when it fails.
 type Model struct {
-	openai.Config `yaml:",inline"`
-	ContextWindow int     `yaml:"context_window"` // tokens
-	Fallbacks     []Model `yaml:"fallbacks"`
+	provider.Config `yaml:",inline"`
+	ContextWindow   int     `yaml:"context_window"` // tokens
+	Fallbacks       []Model `yaml:"fallbacks"`
 }
 
 // Validate returns an error that names the key at fault.

@@ -18,7 +18,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/sqlite"
 	"github.com/pulsegate/pulsegate/tools"
@@ -55,7 +55,7 @@ func newWorld(t testing.TB) *world {
 	}
 	server := httptest.NewServer(w.model)
 	t.Cleanup(server.Close)
-	model, err := openai.New(openai.Config{BaseURL: server.URL, Name: "fake"})
+	model, err := provider.New(provider.Config{BaseURL: server.URL, Name: "fake"})
 	w.must(err)
 	w.store, err = sqlite.Open(t.Context(), t.TempDir())
 	w.must(err)

@@ -1,11 +1,11 @@
-package openai_test
+package provider_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -52,14 +52,14 @@ func TestReasoningGoesBackOnlyToItsAuthor(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := serve(t, always(c.stream))
-			reply := complete(t, p.model(t, openai.Config{API: c.api}), hello())
+			reply := complete(t, p.model(t, provider.Config{API: c.api}), hello())
 			if reply.Reasoning != c.reasoning || strings.Contains(reply.Text, "think") {
 				t.Errorf("got %+v", reply)
 			}
 			next := chat(user("hi"), stored(t, reply), result("a", "ok"))
-			complete(t, p.model(t, openai.Config{API: c.api}), next) // as after a restart
+			complete(t, p.model(t, provider.Config{API: c.api}), next) // as after a restart
 			holds(t, p.lastBody(), c.back)
-			complete(t, p.model(t, openai.Config{API: c.api, Name: "other"}), next)
+			complete(t, p.model(t, provider.Config{API: c.api, Name: "other"}), next)
 			holds(t, p.lastBody(), "!think", "!SIG", `"a"`)
 		})
 	}
@@ -67,7 +67,7 @@ func TestReasoningGoesBackOnlyToItsAuthor(t *testing.T) {
 
 func TestResponsesRoundTrip(t *testing.T) {
 	p := serve(t, always(responsesAnswer))
-	m := p.model(t, openai.Config{API: "responses", MaxTokens: 9, ReasoningEffort: "low"})
+	m := p.model(t, provider.Config{API: "responses", MaxTokens: 9, ReasoningEffort: "low"})
 	reply := complete(t, m, hello())
 	if reply.Text != "On it." || list(reply.Calls) != "a:f{}" || reply.Usage != (session.Usage{Input: 10, Cached: 7, Output: 2}) {
 		t.Errorf("got %+v", reply)
@@ -93,7 +93,7 @@ func TestResponsesEndings(t *testing.T) {
 		event(`{"type":"error","error":{"code":"context_length_exceeded","message":"x"}}`):                                                            "too long",
 		event(`{"type":"response.output_text.delta","delta":"half"}`):                                                                                 "ended before",
 	} {
-		reply, err := serve(t, always(stream)).model(t, openai.Config{API: "responses"}).Complete(t.Context(), hello(), &screen{})
+		reply, err := serve(t, always(stream)).model(t, provider.Config{API: "responses"}).Complete(t.Context(), hello(), &screen{})
 		got := reply.Text + " " + list(reply.Calls)
 		if reply.Cut {
 			got += " cut"

@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -37,7 +37,7 @@ func refuse(status int, body string, header ...string) answerFunc {
 
 func failure(t *testing.T, answer answerFunc) error {
 	t.Helper()
-	_, err := serve(t, answer).model(t, openai.Config{}).Complete(t.Context(), hello(), &screen{})
+	_, err := serve(t, answer).model(t, provider.Config{}).Complete(t.Context(), hello(), &screen{})
 	if err == nil {
 		t.Fatal("no error")
 	}
@@ -98,7 +98,7 @@ func TestWrongAddress(t *testing.T) {
 	defer untrusted.Close()
 	hangUp := serve(t, func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) })
 	for url, passing := range map[string]bool{strings.Replace(plain.URL, "http", "https", 1): false, untrusted.URL: false, hangUp.url: true} {
-		_, err := open(t, openai.Config{BaseURL: url + "?key=in-the-query"}).Complete(t.Context(), hello(), &screen{})
+		_, err := open(t, provider.Config{BaseURL: url + "?key=in-the-query"}).Complete(t.Context(), hello(), &screen{})
 		holds(t, fmt.Sprint(err), "check base_url", "!in-the-query")
 		if temporary(err) != passing {
 			t.Errorf("%v: want temporary %v", err, passing)
@@ -111,7 +111,7 @@ func TestSecretsAreMasked(t *testing.T) {
 		echo := fmt.Sprint(r.Header["Authorization"], r.Header["X-Token"], r.URL)
 		refuse(401, apiError(echo+strings.Repeat(" sk-secret-key", 100)))(w, r, "")
 	})
-	m := p.model(t, openai.Config{APIKey: "sk-secret-key", BaseURL: "?k=secret-query", Headers: map[string]string{"X-Token": "Bearer secret-header"}})
+	m := p.model(t, provider.Config{APIKey: "sk-secret-key", BaseURL: "?k=secret-query", Headers: map[string]string{"X-Token": "Bearer secret-header"}})
 	_, err := m.Complete(t.Context(), hello(), &screen{})
 	holds(t, fmt.Sprint(err), "***", "!secret", "!sk-")
 }
@@ -186,7 +186,7 @@ func TestQuirksAreLearnedFromOneRefusal(t *testing.T) {
 		`"role":"system"`:                   "System role not supported",
 	} {
 		p := serve(t, picky(dislike, 400, message))
-		m := p.model(t, openai.Config{MaxTokens: 9})
+		m := p.model(t, provider.Config{MaxTokens: 9})
 		req := runner.Request{System: "sys", Messages: []*session.Message{user("hi"), called("functions.f:0"), result("functions.f:0", "found"), user("and?")}}
 		for range 3 {
 			req.Messages = append(req.Messages, said(complete(t, m, req)), user("more"))
@@ -213,7 +213,7 @@ func TestLongIDsAndDescriptionsAreShortened(t *testing.T) {
 				fmt.Fprint(w, answer("ok"))
 			}
 		})
-		m, req := p.model(t, openai.Config{}), chat(user("hi"), called(id), result(id, "found"))
+		m, req := p.model(t, provider.Config{}), chat(user("hi"), called(id), result(id, "found"))
 		req.Tools[0].Description = description + "é"
 		complete(t, m, req)
 		complete(t, m, req)
@@ -226,7 +226,7 @@ func TestLongIDsAndDescriptionsAreShortened(t *testing.T) {
 
 func TestStaleReasoningIsDroppedForThatHistoryOnly(t *testing.T) {
 	p := serve(t, picky("stale", 400, "Invalid signature in thinking block"))
-	m := p.model(t, openai.Config{})
+	m := p.model(t, provider.Config{})
 	old := said(complete(t, m, hello()))
 	old.Reasoning = "stale"
 	fresh := said(complete(t, m, chat(user("hi"), old, user("more"))))
@@ -243,7 +243,7 @@ func TestRefusedImagesAreLeftOut(t *testing.T) {
 		500: "image input is not supported - hint: you may need to provide the mmproj",
 	} {
 		p := serve(t, picky("UE5H", status, message))
-		m := p.model(t, openai.Config{})
+		m := p.model(t, provider.Config{})
 		history := []*session.Message{withImage(user("see")), called("a"), withImage(result("a", ""))}
 		var out screen
 		if reply, err := m.Complete(t.Context(), chat(history...), &out); reply.Text != "ok" || len(out.notices) != 1 {
@@ -262,7 +262,7 @@ func TestRefusedImagesAreLeftOut(t *testing.T) {
 func TestOlderImagesAreLeftOutBeforeTheNewest(t *testing.T) {
 	for status, message := range map[int]string{413: "", 400: "Too many images"} {
 		p := serve(t, picky("image/png", status, message))
-		m := p.model(t, openai.Config{})
+		m := p.model(t, provider.Config{})
 		newest := &session.Message{Role: session.RoleUser, Images: []session.Image{{MIME: "image/gif", Data: []byte("GIF")}}}
 		for range 2 {
 			complete(t, m, chat(withImage(user("see")), newest, called("a"), result("a", "found")))
@@ -276,7 +276,7 @@ func TestOlderImagesAreLeftOutBeforeTheNewest(t *testing.T) {
 
 func TestARemedyThatFailsIsForgotten(t *testing.T) {
 	p := serve(t, refuse(400, apiError("stream_options is all wrong")))
-	m := p.model(t, openai.Config{})
+	m := p.model(t, provider.Config{})
 	for range 2 {
 		_, err := m.Complete(t.Context(), hello(), &screen{})
 		holds(t, fmt.Sprint(err), "all wrong")

@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"encoding/json"
@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -39,8 +39,8 @@ func (s *screen) Text(text string) {
 	}
 }
 
-// provider is a server that keeps its requests.
-type provider struct {
+// server is a provider that keeps its requests.
+type server struct {
 	url string
 
 	mu     sync.Mutex
@@ -49,9 +49,9 @@ type provider struct {
 
 type answerFunc func(w http.ResponseWriter, r *http.Request, body string)
 
-func serve(t testing.TB, answer answerFunc) *provider {
-	p := &provider{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func serve(t testing.TB, answer answerFunc) *server {
+	p := &server{}
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasSuffix(r.URL.Path, "/chat/completions") && !strings.HasSuffix(r.URL.Path, "/responses") {
 			http.NotFound(w, r) // another program's client may still be calling whoever had this port
 			return
@@ -65,8 +65,8 @@ func serve(t testing.TB, answer answerFunc) *provider {
 		p.mu.Unlock()
 		answer(w, r, string(body))
 	}))
-	t.Cleanup(server.Close)
-	p.url = server.URL
+	t.Cleanup(listener.Close)
+	p.url = listener.URL
 	return p
 }
 
@@ -77,26 +77,26 @@ func always(answer string) answerFunc {
 	}
 }
 
-func (p *provider) requests() []string {
+func (p *server) requests() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.bodies
 }
 
-func (p *provider) lastBody() string { return p.requests()[len(p.requests())-1] }
+func (p *server) lastBody() string { return p.requests()[len(p.requests())-1] }
 
 // model returns a model at p. The BaseURL of c is what follows the port.
-func (p *provider) model(t testing.TB, c openai.Config) *openai.Model {
+func (p *server) model(t testing.TB, c provider.Config) *provider.Model {
 	c.BaseURL = p.url + c.BaseURL
 	return open(t, c)
 }
 
-func open(t testing.TB, c openai.Config) *openai.Model {
+func open(t testing.TB, c provider.Config) *provider.Model {
 	t.Helper()
 	if c.Name == "" {
 		c.Name = "m"
 	}
-	m, err := openai.New(c)
+	m, err := provider.New(c)
 	if err != nil {
 		t.Fatal(err)
 	}

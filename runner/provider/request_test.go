@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"io"
@@ -12,12 +12,12 @@ import (
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 )
 
 // sent returns the request that c makes, which goes nowhere.
-func sent(t *testing.T, c openai.Config, req runner.Request) (r *http.Request, body string) {
+func sent(t *testing.T, c provider.Config, req runner.Request) (r *http.Request, body string) {
 	m := open(t, c)
 	m.SetTransport(transport(func(req *http.Request) io.Reader {
 		data, _ := io.ReadAll(req.Body)
@@ -33,21 +33,21 @@ func sent(t *testing.T, c openai.Config, req runner.Request) (r *http.Request, b
 func TestAddressAndKey(t *testing.T) {
 	const azure, deployment = "https://r.openai.azure.com", "/openai/deployments/m/chat/completions?api-version=2024-10-21"
 	for _, c := range []struct {
-		config      openai.Config
+		config      provider.Config
 		url, header string
 	}{
-		{openai.Config{}, "https://api.openai.com/v1/chat/completions", "Authorization"},
-		{openai.Config{BaseURL: " http://h/v1/ "}, "http://h/v1/chat/completions", "Authorization"},
-		{openai.Config{BaseURL: "http://h/v1/chat/completions/"}, "http://h/v1/chat/completions", "Authorization"},
-		{openai.Config{BaseURL: "http://h/v1?team=a"}, "http://h/v1/chat/completions?team=a", "Authorization"},
-		{openai.Config{BaseURL: "http://h/v1/responses"}, "http://h/v1/responses", "Authorization"},
-		{openai.Config{Name: "gpt-5.5"}, "https://api.openai.com/v1/responses", "Authorization"},
-		{openai.Config{Name: "gpt-5.5", API: "chat"}, "https://api.openai.com/v1/chat/completions", "Authorization"},
-		{openai.Config{Name: "gpt-5.5", BaseURL: "http://h"}, "http://h/chat/completions", "Authorization"},
-		{openai.Config{Name: "gpt-6-astra", BaseURL: "http://h"}, "http://h/responses", "Authorization"},
-		{openai.Config{BaseURL: azure + "/"}, azure + "/openai/v1/chat/completions", "Authorization"},
-		{openai.Config{BaseURL: azure + deployment}, azure + deployment, "Api-Key"},
-		{openai.Config{BaseURL: azure, APIVersion: "2024-10-21"}, azure + deployment, "Api-Key"},
+		{provider.Config{}, "https://api.openai.com/v1/chat/completions", "Authorization"},
+		{provider.Config{BaseURL: " http://h/v1/ "}, "http://h/v1/chat/completions", "Authorization"},
+		{provider.Config{BaseURL: "http://h/v1/chat/completions/"}, "http://h/v1/chat/completions", "Authorization"},
+		{provider.Config{BaseURL: "http://h/v1?team=a"}, "http://h/v1/chat/completions?team=a", "Authorization"},
+		{provider.Config{BaseURL: "http://h/v1/responses"}, "http://h/v1/responses", "Authorization"},
+		{provider.Config{Name: "gpt-5.5"}, "https://api.openai.com/v1/responses", "Authorization"},
+		{provider.Config{Name: "gpt-5.5", API: "chat"}, "https://api.openai.com/v1/chat/completions", "Authorization"},
+		{provider.Config{Name: "gpt-5.5", BaseURL: "http://h"}, "http://h/chat/completions", "Authorization"},
+		{provider.Config{Name: "gpt-6-astra", BaseURL: "http://h"}, "http://h/responses", "Authorization"},
+		{provider.Config{BaseURL: azure + "/"}, azure + "/openai/v1/chat/completions", "Authorization"},
+		{provider.Config{BaseURL: azure + deployment}, azure + deployment, "Api-Key"},
+		{provider.Config{BaseURL: azure, APIVersion: "2024-10-21"}, azure + deployment, "Api-Key"},
 	} {
 		c.config.APIKey = "key\n"
 		if r, _ := sent(t, c.config, hello()); r.URL.String() != c.url || !strings.HasSuffix(r.Header.Get(c.header), "key") {
@@ -57,7 +57,7 @@ func TestAddressAndKey(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	r, body := sent(t, openai.Config{
+	r, body := sent(t, provider.Config{
 		BaseURL: "http://h", Temperature: new(0.0), MaxTokens: 9, ReasoningEffort: "low", Headers: map[string]string{"x-title": "T"},
 		ExtraBody: map[string]any{"provider": map[string]any{"sort": "price"}, "stream_options": nil},
 	}, chat(user("<hi>"), called("a"), result("a", "")))
@@ -69,14 +69,14 @@ func TestSettings(t *testing.T) {
 	if body != want || r.Header.Get("X-Title") != "T" || r.Header.Get("Authorization") != "" {
 		t.Errorf("got  %s\nwant %s\nwith %v", body, want, r.Header)
 	}
-	for _, c := range []openai.Config{{MaxTokens: 9}, {MaxTokens: 9, BaseURL: "http://h", Name: "o3"}} {
+	for _, c := range []provider.Config{{MaxTokens: 9}, {MaxTokens: 9, BaseURL: "http://h", Name: "o3"}} {
 		_, body := sent(t, c, hello())
 		holds(t, body, `"max_completion_tokens":9`, "!max_tokens", `"include_usage":true`)
 	}
 }
 
 func TestBadConfigNamesTheKey(t *testing.T) {
-	for key, configs := range map[string][]openai.Config{
+	for key, configs := range map[string][]provider.Config{
 		"name":         {{}},
 		"base_url":     {{BaseURL: "localhost:11434"}, {BaseURL: "ftp://h"}, {BaseURL: "http://u:secret@h:x"}},
 		"api_key":      {{APIKey: "secret\nkey"}},
@@ -91,7 +91,7 @@ func TestBadConfigNamesTheKey(t *testing.T) {
 			if key != "name" {
 				c.Name = "m"
 			}
-			if _, err := openai.New(c); err == nil || !strings.HasPrefix(err.Error(), key) || strings.Contains(err.Error(), "secret") {
+			if _, err := provider.New(c); err == nil || !strings.HasPrefix(err.Error(), key) || strings.Contains(err.Error(), "secret") {
 				t.Errorf("%s: got %v", key, err)
 			}
 		}
@@ -101,10 +101,10 @@ func TestBadConfigNamesTheKey(t *testing.T) {
 func TestImagesOfToolsFollowTheResults(t *testing.T) {
 	const image = `{"type":"image_url","image_url":{"url":"data:image/png;base64,UE5H"}}`
 	req := chat(withImage(user("")), called("a", "b"), withImage(result("a", "")), result("b", "text"), user("and?"))
-	_, body := sent(t, openai.Config{}, req)
+	_, body := sent(t, provider.Config{}, req)
 	holds(t, body, `{"role":"user","content":[`+image+`]}`,
 		`"tool_call_id":"b"},{"role":"user","content":[{"type":"text","text":"Images from tool call a:\n\nand?"},`+image+`]}]}`)
-	_, body = sent(t, openai.Config{Images: new(false)}, req)
+	_, body = sent(t, provider.Config{Images: new(false)}, req)
 	holds(t, body, "!image_url", "An image was left out")
 }
 
@@ -113,7 +113,7 @@ func TestRequestsKeepTheirStart(t *testing.T) {
 	fake := &fakemodel.Model{Record: true}
 	server := httptest.NewServer(fake)
 	defer server.Close()
-	m := open(t, openai.Config{BaseURL: server.URL, ExtraBody: map[string]any{"a": 1, "b": map[string]any{"x": 1, "y": 2}}})
+	m := open(t, provider.Config{BaseURL: server.URL, ExtraBody: map[string]any{"a": 1, "b": map[string]any{"x": 1, "y": 2}}})
 	rapid.Check(t, func(rt *rapid.T) {
 		var history []*session.Message
 		var start string

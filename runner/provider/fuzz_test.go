@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 )
 
 // transport answers in memory, with the body that it returns.
@@ -40,7 +40,7 @@ func (p *packets) Read(b []byte) (int, error) {
 }
 
 // canned returns a model and a way to set its answer, which arrives in packets of some size.
-func canned(t testing.TB, c openai.Config) (*openai.Model, func(answer string, packet int)) {
+func canned(t testing.TB, c provider.Config) (*provider.Model, func(answer string, packet int)) {
 	var next packets
 	m := open(t, c)
 	m.SetTransport(transport(func(req *http.Request) io.Reader {
@@ -57,7 +57,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // checkAnswer requires that any stream is a failure or a reply that can be
 // stored and sent back, and the same however it is split on the way.
 func checkAnswer(t *testing.T, api, stream string, packet int) {
-	m, setAnswer := canned(t, openai.Config{API: api})
+	m, setAnswer := canned(t, provider.Config{API: api})
 	var out screen
 	setAnswer(stream, len(stream)+1)
 	whole, wholeErr := m.Complete(t.Context(), hello(), &screen{})

@@ -1,4 +1,4 @@
-package openai
+package provider
 
 // detail is an entry of OpenRouter's reasoning_details: a block of reasoning,
 // which must go back whole with its signature, but is streamed in pieces.

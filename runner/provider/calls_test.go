@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -62,7 +62,7 @@ var callCases = map[string]struct{ stream, want string }{
 func TestCallsAreAssembled(t *testing.T) {
 	for name, c := range callCases {
 		t.Run(name, func(t *testing.T) {
-			reply := complete(t, serve(t, always(c.stream)).model(t, openai.Config{}), hello())
+			reply := complete(t, serve(t, always(c.stream)).model(t, provider.Config{}), hello())
 			if got := list(reply.Calls); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
@@ -72,7 +72,7 @@ func TestCallsAreAssembled(t *testing.T) {
 
 // However a server labels and splits its calls, they come out as they went in.
 func TestCallsSurviveAnySplit(t *testing.T) {
-	m, setAnswer := canned(t, openai.Config{})
+	m, setAnswer := canned(t, provider.Config{})
 	rapid.Check(t, func(rt *rapid.T) {
 		indexes, ids, repeats := rapid.Bool().Draw(rt, "indexes"), rapid.Bool().Draw(rt, "ids"), rapid.Bool().Draw(rt, "repeats")
 		var fragments, want []string

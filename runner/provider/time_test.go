@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"context"
@@ -9,12 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 )
 
 // slow returns a model whose answer is what write writes, on the test's clock.
-func slow(t *testing.T, write func(ctx context.Context, say func(string) bool)) *openai.Model {
-	m := open(t, openai.Config{})
+func slow(t *testing.T, write func(ctx context.Context, say func(string) bool)) *provider.Model {
+	m := open(t, provider.Config{})
 	m.SetTransport(transport(func(req *http.Request) io.Reader {
 		r, w := io.Pipe()
 		context.AfterFunc(req.Context(), func() { w.CloseWithError(req.Context().Err()) })

@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"encoding/json"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/tools"
 )
 
@@ -21,7 +21,7 @@ func BenchmarkComplete(b *testing.B) {
 	script := `{"stream":true,"messages":[{"role":"user","content":"@tokens[50]"}]}`
 	new(fakemodel.Model).ServeHTTP(recorded, httptest.NewRequest(http.MethodPost, "/chat/completions", strings.NewReader(script)))
 	stream := recorded.Body.String()
-	m := open(b, openai.Config{})
+	m := open(b, provider.Config{})
 	m.SetTransport(transport(func(*http.Request) io.Reader { return &packets{stream, len(stream)} }))
 
 	req := runner.Request{System: strings.Repeat("Be brief.\n", 80)}

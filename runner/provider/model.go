@@ -1,4 +1,4 @@
-// Package openai is a [runner.Model] for OpenAI's chat and Responses APIs and
+// Package provider is a [runner.Model] for OpenAI's chat and Responses APIs and
 // the many servers that imitate them.
 //
 // A request goes through history.go, which reshapes it to suit the server,
@@ -6,7 +6,7 @@
 // sends it with go-openai. The answer comes back through stream.go into
 // reply.go. A refusal is explained by errors.go, unless quirks.go knows another
 // way to ask. Passing failures are marked for package retry.
-package openai
+package provider
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -25,7 +25,7 @@ func Example() {
 	server := httptest.NewServer(&fakemodel.Model{})
 	defer server.Close()
 
-	model, err := openai.New(openai.Config{BaseURL: server.URL + "/v1", Name: "fake"})
+	model, err := provider.New(provider.Config{BaseURL: server.URL + "/v1", Name: "fake"})
 	if err != nil {
 		log.Print(err)
 		return

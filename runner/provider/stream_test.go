@@ -1,4 +1,4 @@
-package openai_test
+package provider_test
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/runner/openai"
+	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -43,7 +43,7 @@ func TestTextArrives(t *testing.T) {
 		"plain JSON":            {stream: "\n\n{\n\n \"choices\": [{\"message\": {\"content\": \"a\"}}]\n}", want: "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			reply := complete(t, serve(t, always(c.stream)).model(t, openai.Config{}), hello())
+			reply := complete(t, serve(t, always(c.stream)).model(t, provider.Config{}), hello())
 			if reply.Text != c.want || reply.Cut != c.cut || reply.Extra != nil {
 				t.Errorf("got %.200q, cut %v, extra %s", reply.Text, reply.Cut, reply.Extra)
 			}
@@ -65,7 +65,7 @@ func TestBrokenStreamIsATemporaryFailure(t *testing.T) {
 		text("a") + event(`{"object":"error","message":"busy"}`) + done:                   "busy",
 		text("a") + "error: {\"code\":500,\"message\":\"busy\"}\n\n" + done:               "busy",
 	} {
-		_, err := serve(t, always(stream)).model(t, openai.Config{}).Complete(t.Context(), hello(), &screen{})
+		_, err := serve(t, always(stream)).model(t, provider.Config{}).Complete(t.Context(), hello(), &screen{})
 		if !temporary(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want a temporary %q", stream, err, want)
 		}
@@ -86,7 +86,7 @@ func TestDroppedConnectionIsRetriedFromTheStart(t *testing.T) {
 		}
 		send(w, answer("whole"))
 	})
-	if reply := complete(t, retry.New(p.model(t, openai.Config{})), hello()); reply.Text != "whole" {
+	if reply := complete(t, retry.New(p.model(t, provider.Config{})), hello()); reply.Text != "whole" {
 		t.Errorf("got %q", reply.Text)
 	}
 }
@@ -94,7 +94,7 @@ func TestDroppedConnectionIsRetriedFromTheStart(t *testing.T) {
 func TestUsage(t *testing.T) {
 	for _, cached := range []string{`"prompt_tokens_details":{"cached_tokens":7}`, `"prompt_cache_hit_tokens":7`} {
 		stream := strings.TrimSuffix(answer("a"), done) + event(`{"choices":[],"usage":{"prompt_tokens":10,"completion_tokens":2,`+cached+`}}`) + done
-		reply := complete(t, serve(t, always(stream)).model(t, openai.Config{}), hello())
+		reply := complete(t, serve(t, always(stream)).model(t, provider.Config{}), hello())
 		if reply.Usage != (session.Usage{Input: 10, Cached: 7, Output: 2}) {
 			t.Errorf("%s: got %+v", cached, reply.Usage)
 		}
@@ -103,7 +103,7 @@ func TestUsage(t *testing.T) {
 
 func TestThinkingThatOnlyTheTotalCountsIsOutput(t *testing.T) {
 	stream := text("a") + event(`{"usage":{"prompt_tokens":10,"completion_tokens":2,"total_tokens":112}}`) + done
-	if reply := complete(t, serve(t, always(stream)).model(t, openai.Config{}), hello()); reply.Usage != (session.Usage{Input: 10, Output: 102}) {
+	if reply := complete(t, serve(t, always(stream)).model(t, provider.Config{}), hello()); reply.Usage != (session.Usage{Input: 10, Output: 102}) {
 		t.Errorf("got %+v", reply.Usage)
 	}
 }
@@ -111,7 +111,7 @@ func TestThinkingThatOnlyTheTotalCountsIsOutput(t *testing.T) {
 func TestContentInParts(t *testing.T) {
 	stream := delta(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]}`) +
 		delta(`{"content":[{"type":"thinking","thinking":[]},{"type":"reference","reference_ids":[1]},{"type":"text","text":"a"}]}`) + answer("b")
-	if reply := complete(t, serve(t, always(stream)).model(t, openai.Config{}), hello()); reply.Text != "ab" || reply.Reasoning != "hm" {
+	if reply := complete(t, serve(t, always(stream)).model(t, provider.Config{}), hello()); reply.Text != "ab" || reply.Reasoning != "hm" {
 		t.Errorf("got %+v", reply)
 	}
 }
@@ -132,7 +132,7 @@ func TestEndlessReplyIsRefused(t *testing.T) {
 				send(w, part)
 			}
 		})
-		_, err := p.model(t, openai.Config{}).Complete(t.Context(), hello(), &screen{})
+		_, err := p.model(t, provider.Config{}).Complete(t.Context(), hello(), &screen{})
 		if err == nil || temporary(err) || !strings.Contains(err.Error(), "8 MiB") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -147,7 +147,7 @@ func TestTextIsPassedOnBeforeEachWaitAndInBursts(t *testing.T) {
 		send(w, "}\n\n"+answer("b"))
 	})
 	out := screen{onText: func() { seen <- struct{}{} }}
-	if _, err := p.model(t, openai.Config{}).Complete(t.Context(), hello(), &out); err != nil || out.deltas != 2 {
+	if _, err := p.model(t, provider.Config{}).Complete(t.Context(), hello(), &out); err != nil || out.deltas != 2 {
 		t.Errorf("%d deltas of %q, %v", out.deltas, out.text, err)
 	}
 }
@@ -165,7 +165,7 @@ func TestCancelAbortsTheRequest(t *testing.T) {
 			<-r.Context().Done()
 			close(left)
 		})
-		_, err := p.model(t, openai.Config{}).Complete(ctx, hello(), &screen{onText: func() { cancel(stop) }})
+		_, err := p.model(t, provider.Config{}).Complete(ctx, hello(), &screen{onText: func() { cancel(stop) }})
 		if !errors.Is(err, stop) {
 			t.Errorf("got %v", err)
 		}
@@ -190,7 +190,7 @@ func TestConnectionsAreKept(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	m := open(t, openai.Config{BaseURL: server.URL})
+	m := open(t, provider.Config{BaseURL: server.URL})
 	for range 3 {
 		arrived.Add(width)
 		for range width {
@@ -214,7 +214,7 @@ func TestServerThatStaysOpenIsLeft(t *testing.T) {
 		<-r.Context().Done()
 		close(left)
 	})
-	complete(t, p.model(t, openai.Config{IdleTimeout: time.Hour}), hello())
+	complete(t, p.model(t, provider.Config{IdleTimeout: time.Hour}), hello())
 	<-left
 }
 
@@ -227,7 +227,7 @@ func TestRequestsOutlastCloseAndLeaveNoConnection(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	for range 20 {
-		m := open(t, openai.Config{BaseURL: server.URL})
+		m := open(t, provider.Config{BaseURL: server.URL})
 		var turn sync.WaitGroup
 		turn.Go(m.Close)
 		complete(t, m, hello())
