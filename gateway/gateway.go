@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ import (
 	"github.com/pulsegate/pulsegate/session/postgres"
 	"github.com/pulsegate/pulsegate/session/sqlite"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
 
@@ -209,7 +211,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurns:        cfg.MaxConcurrentTurns,
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
-		Commands:        append(g.commands(), g.channels.Commands()...),
+		Commands:        slices.Concat(g.commands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
 		Observer:        observer{metrics, g.channels},
 		Log:             g.opts.Log,
 	}

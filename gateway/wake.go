@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/wake"
@@ -26,14 +25,7 @@ func (g *Gateway) newWake(cfg *config.Config) *wake.Service {
 			settings, _ := g.wake.Heartbeat(ctx, agent)
 			return g.beatOverBudget(ctx, agent, settings)
 		},
-		Admits: func(ctx context.Context, user string) (bool, error) {
-			if strings.Contains(user, ":") {
-				return g.channels.Admits(ctx, user)
-			}
-			cfg := g.setup.Load().Config
-			_, listed := cfg.Users[user]
-			return listed || cfg.JWT != nil, nil
-		},
+		Admits: g.admits,
 		Notify: g.channels.Key,
 	})
 }

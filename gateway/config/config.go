@@ -8,6 +8,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 	Schedules  map[string]wake.Schedule    `yaml:"schedules"`
 	Tools      Tools                       `yaml:"tools"`
 	MCPServers map[string]mcp.ServerConfig `yaml:"mcpServers"`
+	Secrets    map[string]egress.Secret    `yaml:"secrets"` // by the name of the variable that holds the stand-in
 
 	Users        map[string]User `yaml:"users"`
 	UserDefaults Grants          `yaml:"user_defaults"` // for those who are not in Users
@@ -79,6 +81,7 @@ type Grants struct {
 	Agents            []string `yaml:"agents"`
 	Shell             bool     `yaml:"shell"` // in the sandbox only
 	MCPServers        []string `yaml:"mcp_servers"`
+	Secrets           []string `yaml:"secrets"`             // for their commands
 	Models            []string `yaml:"models"`              // the entries of models that /model may choose
 	DailyTokens       int64    `yaml:"daily_tokens"`        // 0: no budget
 	MessagesPerMinute int      `yaml:"messages_per_minute"` // 0: 120; less: no limit

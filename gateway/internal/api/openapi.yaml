@@ -419,6 +419,26 @@ paths:
                       type: object
                       properties: {id: {type: string}, object: {const: model}, created: {type: integer}, owned_by: {type: string}}
         default: {$ref: "#/components/responses/Error"}
+  /api/hosts:
+    get:
+      summary: List the hosts that the caller has approved for good
+      x-audience: users
+      responses:
+        "200":
+          description: The hosts, sorted. Those of tools.allow_hosts are not among them.
+          content:
+            application/json:
+              schema: {type: object, properties: {hosts: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/hosts/{host}:
+    delete:
+      summary: Withdraw the approval of a host
+      x-audience: users
+      parameters:
+        - {name: host, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {description: Withdrawn.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/chat/completions:
     post:
       summary: Run a turn through OpenAI's chat completions

@@ -94,6 +94,8 @@ func (s *Server) routes() []route {
 		{"POST /api/heartbeats/{agent}/resume", ownerOnly, onAgent(s.Wake.Resume)},
 		{"GET /api/schedules", users, s.listSchedules},
 		{"DELETE /api/schedules/{id}", users, s.cancelSchedule},
+		{"GET /api/hosts", users, s.listHosts},
+		{"DELETE /api/hosts/{host}", users, s.withdrawHost},
 		{"POST /v1/chat/completions", users, s.complete},
 		{"GET /v1/models", users, s.listModels},
 	}
