@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/agnivade/levenshtein"
 
@@ -18,16 +16,20 @@ import (
 
 // Decode reads YAML or JSON into v, a pointer to a block of the config, by the
 // rules of a config file, except that ${VAR} stays text. It does not validate.
+// It suits request bodies: it takes at most 256 KiB, and about 500 keys.
 func Decode(data []byte, v any) error {
-	root, err := parse(data)
+	root, err := bodyLimits.parse(data)
 	if err != nil {
 		return err
 	}
 	return (&decoder{}).decode(root, reflect.ValueOf(v).Elem())
 }
 
-// decoder fills Go values from nodes. Variables are expanded in a scalar after
-// the document has been parsed, so their values cannot change its structure.
+// decoder fills Go values from nodes. The YAML libraries' own decoders will not
+// do: they quote secrets in errors, name no key, or turn the name 007 into "7".
+//
+// Variables are expanded in a scalar after the document has been parsed, so
+// their values cannot change its structure.
 type decoder struct {
 	env      *environment // nil: no expansion
 	keys     []string     // of the value at hand
@@ -41,6 +43,7 @@ func (d *decoder) errorAt(n *node, err error) *Error {
 	return &Error{Line: n.line, Column: n.column, Key: slices.Clone(d.keys), Err: err}
 }
 
+// child decodes the value under a key or an index.
 func (d *decoder) child(key string, n *node, v reflect.Value) error {
 	d.keys = append(d.keys, key)
 	defer func() { d.keys = d.keys[:len(d.keys)-1] }()
@@ -72,6 +75,7 @@ func (d *decoder) decode(n *node, v reflect.Value) error {
 	return fill(n, v)
 }
 
+// untyped fills an any with a map, a list, or the scalar as YAML reads it.
 func (d *decoder) untyped(n *node, v reflect.Value) error {
 	var typed reflect.Value
 	switch _, isText := n.value.(string); {
@@ -124,10 +128,8 @@ func (d *decoder) fields(n *node, v reflect.Value) error {
 			if err := d.child(e.key.text, e.value, field); err != nil {
 				return err
 			}
-		case d.inMCPServer() && (e.key.text == "autoApprove" || e.key.text == "alwaysAllow"): // "approve" means the opposite
-			d.warnings = append(d.warnings, d.errorAt(e.key, fmt.Errorf("%q has no effect: tools run without approval unless approve lists them", e.key.text)))
 		case d.inMCPServer():
-			d.warnings = append(d.warnings, d.errorAt(e.key, unknownKey(e.key.text, fields)))
+			d.warnings = append(d.warnings, d.errorAt(e.key, foreignKey(e.key.text, fields)))
 		default:
 			return d.errorAt(e.key, unknownKey(e.key.text, fields))
 		}
@@ -148,10 +150,18 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 	return fields
 }
 
+// foreignKey is [unknownKey] for the entry of an MCP server.
+func foreignKey(key string, fields map[string]reflect.Value) error {
+	if key == "autoApprove" || key == "alwaysAllow" { // the nearest key, approve, means the opposite
+		return fmt.Errorf("%q has no effect: tools run without approval unless approve lists them", key)
+	}
+	return unknownKey(key, fields)
+}
+
 func unknownKey(key string, fields map[string]reflect.Value) error {
+	typed := strings.ToLower(session.Excerpt(key, 64))
 	nearest, least := "", math.MaxInt
 	for _, known := range slices.Sorted(maps.Keys(fields)) {
-		typed := strings.ToLower(session.Excerpt(key, 64))
 		distance := levenshtein.ComputeDistance(typed, strings.ToLower(known))
 		if strings.Contains(known, typed) {
 			distance = min(distance, 2) // "timeout" for "call_timeout"
@@ -173,45 +183,6 @@ func (d *decoder) scalar(n *node, v reflect.Value) (err error) {
 	if err := setScalar(v, text); err != nil {
 		// Any text is a valid string, so this never quotes a token or a key.
 		return d.errorAt(n, fmt.Errorf("%q %w", session.Excerpt(n.text, 40), err))
-	}
-	return nil
-}
-
-func setScalar(v reflect.Value, text string) error {
-	word := strings.ToLower(strings.TrimSpace(text))
-	switch {
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-	case v.Type() == reflect.TypeFor[time.Duration]():
-		if _, err := strconv.ParseFloat(word, 64); err == nil {
-			word += "s"
-		}
-		duration, err := time.ParseDuration(word)
-		if err != nil {
-			return errors.New("is not a duration such as 90s, 1h30m or 48h")
-		}
-		v.SetInt(int64(duration))
-	case v.Kind() == reflect.Bool:
-		i := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, word)
-		if i < 0 {
-			return errors.New("is neither true nor false")
-		}
-		v.SetBool(i%2 == 1)
-	case v.CanInt():
-		number, err := strconv.ParseFloat(strings.ReplaceAll(word, "_", ""), 64)
-		// 1e6 and 32000.0 are whole, but 128.000 may well mean 128000.
-		if err != nil || number != math.Trunc(number) || math.Abs(number) > 1<<53 || strings.HasSuffix(word, ".000") {
-			return errors.New("is not a whole number such as 128000")
-		}
-		v.SetInt(int64(number))
-	case v.CanFloat():
-		number, err := strconv.ParseFloat(word, 64)
-		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-			return errors.New("is not a number such as 0.7")
-		}
-		v.SetFloat(number)
-	default:
-		return fmt.Errorf("cannot be read as %s", v.Type())
 	}
 	return nil
 }

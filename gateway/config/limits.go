@@ -1,0 +1,87 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/goccy/go-yaml/token"
+)
+
+const (
+	maxBytes    = 4 << 20 // of a file
+	maxDepth    = 64
+	maxKeyBytes = 1024
+)
+
+// limits bound the time and memory that a document can cost.
+type limits struct {
+	bytes    int
+	keys     int
+	tokens   int // keys, values and punctuation
+	expanded int // the size of the root node
+}
+
+var (
+	fileLimits = limits{bytes: maxBytes, keys: 50_000, tokens: 1_000_000, expanded: 64 << 20}
+	bodyLimits = limits{bytes: 256 << 10, keys: 500, tokens: 2000, expanded: 1 << 20}
+)
+
+// checkTokens comes before the parser, whose cost grows with the square of the
+// keys in a block, and which copies all the keys above a value for each value.
+func (l limits) checkTokens(tokens token.Tokens) error {
+	var nest nesting
+	keys := 0
+	for i, t := range tokens {
+		nest.advance(t)
+		isKey := t.NextType() == token.MappingValueType || t.PreviousType() == token.MappingKeyType
+		if t.Type == token.MappingValueType {
+			keys++
+		}
+		switch at := positionOf(t); {
+		case keys > l.keys:
+			return at.errorf("there are more than %d keys", l.keys)
+		case i >= l.tokens:
+			return at.errorf("there are more than %d keys, values and punctuation marks", l.tokens)
+		case nest.depth() > maxDepth:
+			return at.errorf("values are nested more than %d deep", maxDepth)
+		case isKey && len(t.Value) > maxKeyBytes:
+			return at.errorf("a key is longer than %d bytes", maxKeyBytes)
+		}
+	}
+	return nil
+}
+
+// nesting follows how deep a series of tokens is.
+type nesting struct {
+	brackets int   // the open [ and {
+	indents  []int // the columns of the keys and dashes that are open outside of those
+}
+
+func (n *nesting) depth() int { return n.brackets + len(n.indents) }
+
+func (n *nesting) advance(t *token.Token) {
+	switch t.Type {
+	case token.SequenceStartType, token.MappingStartType:
+		n.brackets++
+	case token.SequenceEndType, token.MappingEndType:
+		n.brackets = max(0, n.brackets-1)
+	case token.SequenceEntryType, token.MappingKeyType:
+		n.indent(positionOf(t).column)
+	case token.MappingValueType:
+		if n.brackets == 0 {
+			n.indent(positionOf(t.Prev).column)
+		}
+	}
+}
+
+func (n *nesting) indent(column int) {
+	open, _ := slices.BinarySearch(n.indents, column)
+	n.indents = append(n.indents[:open], column)
+}
+
+func byteCount(n int) string {
+	if n < 1<<20 {
+		return fmt.Sprintf("%d KiB", n>>10)
+	}
+	return fmt.Sprintf("%d MiB", n>>20)
+}
