@@ -31,17 +31,19 @@ type snapshot struct {
 type stamp struct {
 	path    string
 	mode    uint32 // 0 for a missing file
-	inode   uint64
+	file    fileID
 	size    int64
 	changed int64 // ctime, which unlike mtime no program can set back
 }
+
+type fileID struct{ device, inode uint64 }
 
 func stampOf(path string) stamp {
 	var st unix.Stat_t
 	if err := unix.Stat(path, &st); err != nil {
 		return stamp{path: path}
 	}
-	return stamp{path, uint32(st.Mode), st.Ino, st.Size, st.Ctim.Nano()} //nolint:unconvert // Mode is narrower on macOS
+	return stamp{path, uint32(st.Mode), fileID{uint64(st.Dev), st.Ino}, st.Size, st.Ctim.Nano()} //nolint:unconvert // Mode and Dev are narrower on macOS
 }
 
 type stamps []stamp

@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,9 +13,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unicode/utf8"
 
 	"go.uber.org/goleak"
+	"golang.org/x/text/encoding/unicode"
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/session"
@@ -37,15 +38,31 @@ func put(t testing.TB, dir string, files tree) string {
 
 func sample() tree {
 	return tree{
-		"AGENTS.md":         "Be brief.\nBe kind.\n",
-		"MEMORY.md":         "Likes tea.\n",
-		"skills/a/SKILL.md": "---\nname: pdf\ndescription: Use when: a PDF comes\nlicense: MIT\n---\nThe body.",
-		"skills/b/SKILL.md": "---\nmetadata:\n  name: inner\ndescription: >-\n  Two\n  lines.\n---\n",
-		"skills/c/SKILL.md": "---\nname: 'it''s'\ndescription: \"Say \\\"hi\\\"\"\n---\n",
-		"skills/d/SKILL.md": "No front matter.\ndescription: not this",
-		"skills/e/other.md": "No skill.",
-		"skills/README.md":  "No skill.",
+		"AGENTS.md":            "Be brief.\nBe kind.\n",
+		"CLAUDE.md":            "Only for want of an AGENTS.md.",
+		"SOUL.md":              "Be calm.",
+		"USER.md":              "Zoë",
+		"MEMORY.md":            "Likes tea.\n",
+		"memory/MEMORY.md":     "Has a cat.\n",
+		"memory/2026-03-01.md": "A note, which is only searched.\n",
+		"skills/a/SKILL.md":    "---\nname: pdf\ndescription: Use when: a PDF comes\nlicense: MIT\n---\nThe body.",
+		"skills/d/SKILL.md":    "No front matter.\ndescription: not this",
+		"skills/e/other.md":    "No skill.",
+		"skills/README.md":     "No skill.",
 	}
+}
+
+func utf16LE(text string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return encoded
+}
+
+// savings are the ways in which editors save a text.
+var savings = map[string]func(string) string{
+	"plain":   func(text string) string { return text },
+	"Windows": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+	"bare CR": func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+	"UTF-16":  func(text string) string { return utf16LE(strings.ReplaceAll(text, "\n", "\r\n")) },
 }
 
 func TestPrompt(t *testing.T) {
@@ -54,41 +71,76 @@ Be brief.
 Be kind.
 </file>
 
-<file name="MEMORY.md">
-Likes tea.
+<file name="SOUL.md">
+Be calm.
 </file>
 
 <skills>
-When a skill fits the task, first read its file with read_file.
+When a skill fits the task, first read its file with read_file. Paths in it start at its folder.
 - pdf (skills/a/SKILL.md): Use when: a PDF comes
-- b (skills/b/SKILL.md): Two lines.
-- it's (skills/c/SKILL.md): Say "hi"
-- d (skills/d/SKILL.md)
-</skills>`
-	windows := tree{}
-	for name, text := range sample() {
-		windows[name] = "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
-	}
-	for _, files := range []tree{sample(), windows} {
+- Skipped skills/d/SKILL.md: it does not start with front matter between lines of ---.
+</skills>
+
+Your memory follows, oldest first. Where entries disagree, the later one holds, and what the user says now outranks them all.
+<file name="USER.md">
+Zoë
+</file>
+
+<file name="memory/MEMORY.md">
+Has a cat.
+</file>
+
+<file name="MEMORY.md">
+Likes tea.
+</file>`
+	for way, save := range savings {
+		files := sample()
+		for name, text := range files {
+			files[name] = save(text)
+		}
 		if got := memory.Prompt(put(t, t.TempDir(), files)); got != want {
-			t.Errorf("got:\n%s", got)
+			t.Errorf("%s: got:\n%s", way, got)
 		}
 	}
 }
 
-func TestPromptIsBounded(t *testing.T) {
-	long := strings.Repeat("é\n", 50_000)
-	files := tree{"AGENTS.md": long, "MEMORY.md": long}
-	for i := range 40 {
-		files[fmt.Sprintf("skills/%d/SKILL.md", i)] = "---\ndescription: " + strings.Repeat("é", 2000) + "\n---"
+func TestClaudeFileServesWithoutAgentsFile(t *testing.T) {
+	if got, want := memory.Prompt(put(t, t.TempDir(), tree{"CLAUDE.md": "Be brief."})), "<file name=\"CLAUDE.md\">\nBe brief.\n</file>"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
-	dir := put(t, t.TempDir(), files)
-	got := memory.Prompt(dir)
-	if len(got) > 97_000 || strings.Count(got, "[Cut") != 3 || !utf8.ValidString(got) {
-		t.Errorf("got %d bytes with %d cuts", len(got), strings.Count(got, "[Cut"))
+}
+
+func TestLongFilesKeepTheirInstructionsAndTheNewestFacts(t *testing.T) {
+	filler := strings.Repeat("é is filler\n", 50_000)
+	var plain string
+	for _, way := range []string{"plain", "Windows", "UTF-16"} {
+		got := memory.Prompt(put(t, t.TempDir(), tree{
+			"AGENTS.md": savings[way]("First rule.\n" + filler + "Last rule."),
+			"MEMORY.md": savings[way]("Lives in Oslo.\n" + filler + "Moved to Lima."),
+		}))
+		for text, want := range map[string]bool{"First rule.": true, "Last rule.": false, "Oslo": false, "Moved to Lima.": true, "[Cut at": true, "[Cut to": true} {
+			if strings.Contains(got, text) != want {
+				t.Errorf("%s: %q is in the prompt: %v, want %v", way, text, !want, want)
+			}
+		}
+		if len(got) > 64_500 {
+			t.Errorf("%s: the prompt has %d bytes", way, len(got))
+		}
+		if plain = cmp.Or(plain, got); got != plain {
+			t.Errorf("%s moved the cut", way)
+		}
 	}
-	if memory.Prompt(put(t, dir, tree{"AGENTS.md": "\ufeff" + strings.ReplaceAll(long, "\n", "\r\n")})) != got {
-		t.Error("CRLF moved the cut")
+}
+
+func TestNotesAndMemoryLeaveTheStartOfThePromptAlone(t *testing.T) {
+	dir := put(t, t.TempDir(), sample())
+	before := memory.Prompt(dir)
+	if memory.Prompt(put(t, dir, tree{"memory/2026-03-02.md": "Another note."})) != before {
+		t.Error("a note changed the prompt")
+	}
+	after := memory.Prompt(put(t, dir, tree{"MEMORY.md": "Likes tea.\nAnd cake."}))
+	if !strings.HasPrefix(after, strings.TrimSuffix(before, "</file>")) {
+		t.Errorf("a new fact changed more than the end:\n%s", after)
 	}
 }
 
@@ -98,8 +150,9 @@ func TestPromptReadsOnlyFilesInside(t *testing.T) {
 	gt.Must(t, os.Symlink("../secret", filepath.Join(dir, "AGENTS.md")))
 	gt.Must(t, syscall.Mkfifo(filepath.Join(dir, "MEMORY.md"), 0o600))
 	gt.Must(t, syscall.Mkfifo(filepath.Join(dir, "skills"), 0o600))
-	if got := memory.Prompt(dir) + memory.Prompt(filepath.Join(outer, "absent")); got != "" {
-		t.Errorf("got %q", got)
+	const want = "<file name=\"AGENTS.md\">\n[Left out: it is a link that is absolute or leaves the workspace.]\n</file>"
+	if got := memory.Prompt(dir) + memory.Prompt(filepath.Join(outer, "absent")); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 	gt.Must(t, os.Remove(filepath.Join(dir, "AGENTS.md")))
 	gt.Must(t, os.Symlink("notes", filepath.Join(dir, "AGENTS.md")))
@@ -127,25 +180,12 @@ func TestKeptPromptSeesChanges(t *testing.T) {
 				t.Fatal("the prompt is not stable")
 			}
 			text := "version " + strings.Repeat("I", i+1)
-			if got := memory.Prompt(put(t, dir, tree{name: "---\nname: " + text})); !strings.Contains(got, text) {
+			if got := memory.Prompt(put(t, dir, tree{name: "---\ndescription: " + text + "\n---"})); !strings.Contains(got, text) {
 				t.Fatalf("got %q, want %q", got, text)
 			}
 		}
 		gt.Must(t, os.RemoveAll(dir))
 		if got := memory.Prompt(dir); got != "" {
-			t.Errorf("got %q", got)
-		}
-	})
-}
-
-func FuzzFrontMatter(f *testing.F) {
-	for _, text := range sample() {
-		f.Add(text)
-	}
-	dir := f.TempDir()
-	f.Fuzz(func(t *testing.T, text string) {
-		got := memory.Prompt(put(t, dir, tree{"skills/a/SKILL.md": text}))
-		if got != "" && strings.Count(got, "\n") != 3 || len(got) > 1300 || !utf8.ValidString(got) {
 			t.Errorf("got %q", got)
 		}
 	})

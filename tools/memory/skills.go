@@ -2,88 +2,198 @@ package memory
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
-	"syscall"
-
-	"github.com/goccy/go-yaml"
+	"unicode/utf8"
 )
 
+// Limits of the Agent Skills specification, in characters.
 const (
-	maxSkills      = 1000 // entries of the folder that are looked at
-	maxFrontMatter = 8000
-	maxName        = 100
+	maxName        = 64
 	maxDescription = 1024
 )
 
-// skills lists skills/*/SKILL.md in the order of their folders' names.
-func (r *reader) skills() string {
-	dir := r.open("skills", syscall.S_IFDIR)
-	if dir == nil {
+// Limits on the search for skills.
+const (
+	maxEntries = 2000 // of all folders together
+	maxDepth   = 6
+)
+
+// skillFolders are searched in this order, and the first skill of a name wins.
+var skillFolders = []string{"skills", ".agents/skills", ".claude/skills"}
+
+// skill is a folder with a SKILL.md, as https://agentskills.io/specification describes it.
+type skill struct {
+	name, path, description string
+}
+
+// catalog is what a search for skills found.
+type catalog struct {
+	skills  []skill
+	skipped []string // each a path and the reason
+	entries int      // that have been looked at
+	length  int      // of the descriptions in the prompt, at most
+}
+
+func (r *reader) skills() *catalog {
+	c := &catalog{}
+	for _, folder := range skillFolders {
+		c.search(r, folder, 0)
+	}
+	c.fit()
+	return c
+}
+
+func (c *catalog) skip(path string, why error) {
+	c.skipped = append(c.skipped, oneLine(fmt.Sprintf("%s: %v", path, why)))
+}
+
+// search adds the skills below a folder. What lies inside a skill belongs to it, and is not searched.
+func (c *catalog) search(r *reader, folder string, depth int) {
+	if depth > 0 && c.add(r, folder+"/SKILL.md") {
+		return
+	}
+	names, err := r.list(folder, maxEntries+1)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		c.skip(folder, err)
+	case depth == maxDepth:
+		c.skip(folder, fmt.Errorf("skills lie at most %d folders deep", maxDepth))
+		return
+	}
+	for _, name := range names {
+		if c.entries++; c.entries == maxEntries+1 {
+			c.skip(folder, fmt.Errorf("the search ended here, after %d files and folders", maxEntries))
+		}
+		switch {
+		case c.entries > maxEntries:
+			return
+		case strings.EqualFold(name, "SKILL.md") && (name != "SKILL.md" || depth == 0):
+			c.skip(folder+"/"+name, errors.New("a skill is a folder of its own with a file named exactly SKILL.md"))
+		case name != ".git" && name != "node_modules":
+			c.search(r, folder+"/"+name, depth+1)
+		}
+	}
+}
+
+// add lists or skips the skill in a file, and reports whether there is such a file.
+func (c *catalog) add(r *reader, file string) bool {
+	text, _, err := r.read(file, maxFrontMatter, head)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.opened[r.seen[len(r.seen)-1].file] // a link to a skill that is already known
+	}
+	var s skill
+	if err == nil {
+		s, err = parseSkill(file, text)
+	}
+	if i := slices.IndexFunc(c.skills, func(other skill) bool { return other.name == s.name }); err == nil && i >= 0 {
+		err = fmt.Errorf("%s has the same name", c.skills[i].path)
+	}
+	if err != nil {
+		c.skip(file, err)
+	} else {
+		c.skills = append(c.skills, s)
+	}
+	return true
+}
+
+func parseSkill(file, text string) (skill, error) {
+	front, err := frontMatterOf(text)
+	if err != nil {
+		return skill{}, err
+	}
+	s := skill{
+		name:        shorten(cmp.Or(front.field("name"), path.Base(path.Dir(file))), maxName),
+		path:        file,
+		description: shorten(front.field("description"), maxDescription),
+	}
+	switch {
+	case s.description == "":
+		return s, errors.New("its front matter has no description")
+	case front.field("disable-model-invocation") == "true":
+		return s, errors.New("disable-model-invocation is set; ask for the file to be read when you want it")
+	}
+	return s, nil
+}
+
+// fit keeps the list within maxPart. It shortens the longest descriptions before it gives up any skill.
+func (c *catalog) fit() {
+	const shortest = 64
+	for c.length = maxDescription; c.length > shortest && c.fitting() < len(c.skills); {
+		c.length = c.length * 3 / 4
+	}
+	n := c.fitting()
+	for _, s := range c.skills[n:] {
+		c.skip(s.path, fmt.Errorf("the list of skills is full, at %d bytes", maxPart))
+	}
+	c.skills = c.skills[:n]
+}
+
+// fitting returns how many of the skills have room in the list.
+func (c *catalog) fitting() int {
+	size := 0
+	for i, s := range c.skills {
+		if size += len(s.line(c.length)); size > maxPart {
+			return i
+		}
+	}
+	return len(c.skills)
+}
+
+func (s skill) line(length int) string {
+	return oneLine(fmt.Sprintf("- %s (%s): %s", s.name, s.path, shorten(s.description, length))) + "\n"
+}
+
+// prompt returns the list as the model sees it.
+func (c *catalog) prompt() string {
+	if len(c.skills)+len(c.skipped) == 0 {
 		return ""
 	}
-	defer dir.Close()
-	folders, _ := dir.Readdirnames(maxSkills + 1) // an empty folder is an error, too
-	slices.Sort(folders)
+	return "<skills>\nWhen a skill fits the task, first read its file with read_file. Paths in it start at its folder.\n" +
+		c.list(c.length, 5) + "</skills>"
+}
 
+// list has a line for each skill, and for the first few that were skipped.
+func (c *catalog) list(length, skipped int) string {
 	var list strings.Builder
-	cut := len(folders) > maxSkills
-	for _, folder := range folders {
-		line := r.skill(folder)
-		if list.Len()+len(line) > maxPart {
-			cut = true
-			break
-		}
-		list.WriteString(line)
+	for _, s := range c.skills {
+		list.WriteString(s.line(length))
 	}
-	if cut {
-		list.WriteString("[Cut. list_dir of skills has the rest.]\n")
+	for _, line := range c.skipped[:min(len(c.skipped), skipped)] {
+		fmt.Fprintf(&list, "- Skipped %s.\n", line)
 	}
-	if list.Len() == 0 {
-		return ""
+	if more := len(c.skipped) - skipped; more > 0 {
+		fmt.Fprintf(&list, "- Skipped %d more.\n", more)
 	}
-	return "<skills>\nWhen a skill fits the task, first read its file with read_file.\n" + list.String() + "</skills>"
+	return list.String()
 }
 
-// skill returns a skill's line in the list, or "" if the folder holds none.
-func (r *reader) skill(folder string) string {
-	path := "skills/" + folder + "/SKILL.md"
-	text, _ := r.read(path, maxFrontMatter)
-	if text == "" {
-		return ""
+// Skills describes a workspace's skills for a person, with those that were skipped and why.
+func Skills(workspace string) string {
+	c := &catalog{}
+	if r, err := newReader(workspace); err == nil {
+		defer r.root.Close()
+		c = r.skills()
 	}
-	var front string
-	if rest, ok := strings.CutPrefix(text, "---"); ok {
-		front, _, _ = strings.Cut(rest, "\n---")
+	if len(c.skills)+len(c.skipped) == 0 {
+		return "There are no skills. A skill is a folder with a SKILL.md, in the workspace's " + strings.Join(skillFolders, ", ") + "."
 	}
-	line := fmt.Sprintf("- %s (%s)", clip(cmp.Or(field(front, "name"), folder), maxName), path)
-	if description := field(front, "description"); description != "" {
-		line += ": " + clip(description, maxDescription)
+	text := fmt.Sprintf("Skills: %d in use, %d skipped.\n%s", len(c.skills), len(c.skipped), c.list(min(c.length, 100), 200))
+	if c.length < maxDescription {
+		text += fmt.Sprintf("\nTo fit them into the prompt, descriptions are cut at %d characters.", c.length)
 	}
-	return oneLine(line) + "\n"
+	return strings.TrimSpace(text)
 }
 
-// field returns a top-level value of front matter. Each is read by itself, and
-// as plain text unless it is quoted or a block, because many skills have a
-// description such as "Use when: …", which YAML does not allow.
-func field(front, key string) string {
-	_, rest, _ := strings.Cut(front, "\n"+key+":")
-	end := 0
-	for line := range strings.Lines(rest) {
-		if end > 0 && !strings.ContainsAny(line[:1], " \t\n") {
-			break
-		}
-		end += len(line)
+// shorten returns at most limit characters, and marks a cut.
+func shorten(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
 	}
-	value := strings.TrimSpace(rest[:end])
-	var parsed map[string]string
-	if strings.IndexAny(value, `"'|>`) == 0 && yaml.Unmarshal([]byte("value: "+value), &parsed) == nil {
-		value = parsed["value"]
-	}
-	return oneLine(value)
-}
-
-func oneLine(text string) string {
-	return strings.ToValidUTF8(strings.Join(strings.Fields(text), " "), "")
+	return string([]rune(text)[:limit-1]) + "…"
 }
