@@ -211,7 +211,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurns:        cfg.MaxConcurrentTurns,
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
-		Commands:        slices.Concat(g.commands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
+		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
 		Observer:        observer{metrics, g.channels},
 		Log:             g.opts.Log,
 	}
