@@ -21,11 +21,14 @@ var (
 // one wins, and the other reads what it missed and decides again.
 type Store interface {
 	Records
+	Files
+	Journal
 
 	// Append stores a batch whole or not at all, and returns once it is on disk.
 	// It returns [ErrConflict] unless the session is still at b.After in
 	// b.Head.Generation and every id is new to it, and [ErrLeaseLost] unless
 	// b.Writer's lease still runs. A batch at After 0 creates a missing session.
+	// One that names a file which its user lacks is an [ErrInvalid] and an [ErrNotFound].
 	Append(ctx context.Context, b *Batch) error
 	// Heads returns one head for each key, in order. A session that does not
 	// exist has only its Key and a Generation above any it had before.
@@ -37,14 +40,17 @@ type Store interface {
 	Checkpoint(ctx context.Context, key Key) ([]byte, error)
 	// Find returns the seq that was stored with an id.
 	Find(ctx context.Context, key Key, id string) (seq int64, found bool, err error)
-	// Delete removes all of a session. A missing one is no error.
+	// Delete removes all of a session, and the files that only it names, but
+	// not its children. A missing one is no error.
 	Delete(ctx context.Context, key Key) error
 
 	// List returns a page of a user's sessions that have events, the last
 	// updated first, and the cursor of the next page, which is "" at the end.
 	List(ctx context.Context, q Query) (heads []Head, next string, err error)
-	// Search returns a user's messages, answers and reports whose text holds
-	// every word of words in any letter case, the newest first.
+	// Children returns the sessions whose [Head.Parent] is key, in the order of their names.
+	Children(ctx context.Context, key Key) ([]Head, error)
+	// Search returns a user's messages, answers and reports whose text holds every
+	// word of words in any letter case, the newest first. It leaves out heartbeats' sessions.
 	Search(ctx context.Context, user, words string, limit int) ([]Match, error)
 	// Users lists the users who have a session.
 	Users(ctx context.Context) ([]string, error)
@@ -54,7 +60,7 @@ type Store interface {
 	// Dead reports whether a node's lease has ended. A dead node stays dead.
 	Dead(ctx context.Context, node Node) (bool, error)
 	// Orphans lists the sessions whose newest [Batch.Holders] include [Nobody]
-	// or a dead node. It reads an index, not the logs.
+	// or a dead node, or whose newest [Batch.Due] has passed. It reads indexes, not the logs.
 	Orphans(ctx context.Context) ([]Key, error)
 
 	// Close waits for the writes under way and gives up the lease.
@@ -67,7 +73,7 @@ const PageBytes = 1 << 20
 // Head is what can be known of a session without reading its log.
 type Head struct {
 	Key        Key
-	Kind       Kind
+	Kind       Kind   // "" is stored as [KindChat]
 	Parent     string // the name of the same user's session that this one came from, if any
 	Agent      string
 	Generation int64     // differs once the session has been deleted and begun again
@@ -79,7 +85,7 @@ type Head struct {
 
 // Batch is one atomic write to one session.
 type Batch struct {
-	Head   Head     // the session with the batch applied
+	Head   Head     // the session with the batch applied; all of it is stored, also with no events
 	After  int64    // its seq before
 	Events []*Event // encoded, and numbered without a gap; an import may start past After+1
 	// IDs maps each id that the batch uses up to the seq that [Store.Find] gives for it.
@@ -107,6 +113,7 @@ type Entry struct {
 // Query selects a page of sessions.
 type Query struct {
 	User   string
+	Kinds  []Kind // none for all
 	Cursor string // from the page before; one that the store did not make is an [ErrInvalid]
 	Limit  int
 }

@@ -22,7 +22,14 @@ func (s *Store) Append(ctx context.Context, b *session.Batch) error {
 	if l := s.lease.Load(); b.Writer == l.Node && !l.runs() {
 		return session.ErrLeaseLost
 	}
-	return s.queue.Do(ctx, b, size)
+	if err := s.queue.Do(ctx, b, size); err != nil {
+		return err
+	}
+	s.commits.EventsStored()
+	if b.TrimTo != 0 {
+		s.janitor.Wake()
+	}
+	return nil
 }
 
 // commit is a [sqlstore.Commit].
@@ -40,19 +47,21 @@ func (s *Store) commit(group []*session.Batch, refusals []error) error {
 	for n, i := range order {
 		batches[n] = newBatch(group[i])
 	}
-	verdicts, err := sqlstore.Collect(context.Background(), s.appends.query, sqlstore.ScanValue[string], `SELECT append_batches($1)`, batches)
+	verdicts, err := sqlstore.Collect(context.Background(), s.appends.query, sqlstore.ScanValue[string], `SELECT append_group($1)`, batches)
 	if isFaultOfData(err) {
 		return sqlstore.RolledBack{Err: err}
 	}
 	if _, unsent := errors.AsType[*pgconn.ConnectError](err); err != nil && !unsent {
-		s.doubts.add(group)
+		s.unanswered.add(group)
 	}
 	for n, verdict := range verdicts {
 		switch verdict {
 		case "stored":
-			s.doubts.settle(group[order[n]])
+			s.unanswered.settle(group[order[n]])
 		case "conflict":
 			refusals[order[n]] = session.ErrConflict
+		case "missing file":
+			refusals[order[n]] = sqlstore.ErrMissingFile
 		case "lease lost":
 			refusals[order[n]] = session.ErrLeaseLost
 			if l := s.lease.Load(); group[order[n]].Writer == l.Node {
@@ -77,12 +86,14 @@ type (
 		Bucket, Generation, After int64
 		Seq, Updated              int64
 		Running                   bool
-		Agent                     string
+		Kind, Parent, Agent       string
 		Title                     []byte
 		Writer                    int64
 		Holders                   []int64
+		Due                       *int64
 		Events                    []event
 		IDs                       []usedID
+		Files                     []sqlstore.FileUse
 		Checkpoint                []byte
 		TrimTo                    int64
 	}
@@ -100,7 +111,7 @@ type (
 func loadBatchType(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, name := range []string{"event", "event[]", "used_id", "used_id[]", "batch", "batch[]"} {
+	for _, name := range []string{"event", "event[]", "used_id", "used_id[]", "file_use", "file_use[]", "batch", "batch[]"} {
 		t, err := conn.LoadType(ctx, name)
 		if err != nil {
 			return err
@@ -114,8 +125,9 @@ func newBatch(b *session.Batch) batch {
 	h := &b.Head
 	row := batch{
 		User: h.Key.User, Name: h.Key.Name, Bucket: sqlstore.Bucket(h.Key), Generation: h.Generation, After: b.After,
-		Seq: h.Seq, Updated: h.Updated.UnixMilli(), Running: h.Running, Agent: h.Agent, Title: []byte(h.Title),
-		Writer: int64(b.Writer), Checkpoint: b.Checkpoint, TrimTo: b.TrimTo,
+		Seq: h.Seq, Updated: h.Updated.UnixMilli(), Running: h.Running,
+		Kind: sqlstore.Kind(h), Parent: h.Parent, Agent: h.Agent, Title: []byte(h.Title),
+		Writer: int64(b.Writer), Due: sqlstore.Due(b), Files: sqlstore.FileUses(b), Checkpoint: b.Checkpoint, TrimTo: b.TrimTo,
 	}
 	for _, node := range b.Holders {
 		row.Holders = append(row.Holders, int64(node))

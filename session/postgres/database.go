@@ -105,12 +105,15 @@ func (db *database) query(ctx context.Context, sql string, args []any, each func
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errSilent)
 	defer cancel()
 	rows, _ := db.pool.Query(ctx, sql, args...) // rows.Err has the error
-	var err error
+	return db.explain(ctx, eachRow(rows, each))
+}
+
+func eachRow(rows pgx.Rows, each func(sqlstore.Row) (more bool, err error)) (err error) {
 	for more := true; more && err == nil && rows.Next(); {
 		more, err = each(rows)
 	}
 	rows.Close() // waits for the commit
-	return db.explain(ctx, cmp.Or(err, rows.Err()))
+	return cmp.Or(err, rows.Err())
 }
 
 // exec reports whether a statement matched any row.

@@ -16,8 +16,8 @@ import (
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/internal/pgtest"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/storetest"
 	"github.com/pulsegate/pulsegate/session/postgres"
-	"github.com/pulsegate/pulsegate/session/storetest"
 )
 
 var mainKey = session.Key{Name: "main"}
@@ -139,7 +139,7 @@ func TestALeaseThatTheDatabaseEndedStaysEnded(t *testing.T) {
 	url := server.Database(t)
 	s := open(t, url, time.Minute)
 	lease, b := s.Lease(), first(s, "main")
-	run(t, url, `UPDATE leases SET expires = now()`)
+	run(t, url, `UPDATE nodes SET expires = now()`)
 	for range 2 {
 		if err := s.Append(t.Context(), b); !errors.Is(err, session.ErrLeaseLost) || lease.Context.Err() == nil {
 			t.Fatalf("got %v, and the lease %v", err, lease.Context.Err())
@@ -155,8 +155,8 @@ func TestALeaseThatTheDatabaseEndedStaysEnded(t *testing.T) {
 func TestANodeIsNotDeadWhileItsRenewalCommits(t *testing.T) {
 	url := server.Database(t)
 	s := open(t, url, time.Minute)
-	run(t, url, `INSERT INTO leases OVERRIDING SYSTEM VALUE VALUES (7, now())`)
-	renewal := run(t, url, `BEGIN; UPDATE leases SET expires = 'infinity' WHERE node = 7`)
+	run(t, url, `INSERT INTO nodes OVERRIDING SYSTEM VALUE VALUES (7, now())`)
+	renewal := run(t, url, `BEGIN; UPDATE nodes SET expires = 'infinity' WHERE node = 7`)
 	during := dead(t, s, 7)
 	_, err := renewal.Exec(t.Context(), `COMMIT`)
 	gt.Must(t, err)

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -89,12 +88,12 @@ func (s *Store) keepLease(ctx context.Context) {
 		for wait := s.term / 3; pause(ctx, wait, l.Context.Done()) && l.runs(); {
 			wait = s.term / 3
 			if err := s.renew(ctx, l); err != nil {
-				slog.DebugContext(ctx, "cannot renew the lease", "node", l.Node, "error", err)
+				s.log.DebugContext(ctx, "cannot renew the lease", "node", l.Node, "error", err)
 				wait = retry
 			}
 		}
 		if ctx.Err() == nil {
-			slog.WarnContext(ctx, "the lease has run out; other nodes may take over this one's work", "node", l.Node)
+			s.log.WarnContext(ctx, "the lease has run out; other nodes may take over this one's work", "node", l.Node)
 		}
 		for ctx.Err() == nil && s.replace(ctx, l) != nil {
 			pause(ctx, retry, nil)
@@ -118,7 +117,7 @@ func (s *Store) renew(ctx context.Context, l *lease) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.term/3, errSilent)
 	defer cancel()
 	expires := s.localExpiry()
-	renewed, err := s.leases.exec(ctx, `UPDATE leases SET expires = clock_timestamp() + $2
+	renewed, err := s.leases.exec(ctx, `UPDATE nodes SET expires = clock_timestamp() + $2
 		WHERE node = $1 AND expires > clock_timestamp()`, int64(l.Node), s.term)
 	if err != nil {
 		return err
@@ -142,16 +141,16 @@ func (s *Store) replace(ctx context.Context, l *lease) error {
 	if err := s.takeLease(ctx); err != nil {
 		return err
 	}
-	slog.InfoContext(ctx, "took a new lease", "node", s.lease.Load().Node)
+	s.log.InfoContext(ctx, "took a new lease", "node", s.lease.Load().Node)
 	return nil
 }
 
 func (s *Store) takeLease(ctx context.Context) error {
 	expires := s.localExpiry()
 	nodes, err := sqlstore.Collect(ctx, s.leases.query, sqlstore.ScanValue[session.Node],
-		`INSERT INTO leases (expires) VALUES (clock_timestamp() + $1) RETURNING node`, s.term)
+		`INSERT INTO nodes (expires) VALUES (clock_timestamp() + $1) RETURNING node`, s.term)
 	if err == nil {
-		s.doubts.reset() // the old lease's work is orphaned anyway
+		s.unanswered.reset() // the old lease's work is orphaned anyway
 		s.lease.Store(newLease(nodes[0], expires))
 	}
 	return err
@@ -161,7 +160,7 @@ func (s *Store) takeLease(ctx context.Context) error {
 // general pool, as the lease's own connection may be the thing that failed.
 func (s *Store) giveUp(ctx context.Context, l *lease) error {
 	l.end()
-	_, err := s.db.exec(ctx, `UPDATE leases SET expires = '-infinity' WHERE node = $1`, int64(l.Node))
+	_, err := s.db.exec(ctx, `UPDATE nodes SET expires = '-infinity' WHERE node = $1`, int64(l.Node))
 	return err
 }
 
@@ -169,8 +168,8 @@ func (s *Store) giveUp(ctx context.Context, l *lease) error {
 // a reading of the clock could be undone by a renewal that has yet to commit.
 // It passes over a lease whose renewal or append is committing right now.
 func (s *Store) bury(ctx context.Context) error {
-	_, err := s.db.exec(ctx, `DELETE FROM leases WHERE node IN (
-		SELECT node FROM leases WHERE expires <= clock_timestamp() ORDER BY node FOR UPDATE SKIP LOCKED)`)
+	_, err := s.db.exec(ctx, `DELETE FROM nodes WHERE node IN (
+		SELECT node FROM nodes WHERE expires <= clock_timestamp() ORDER BY node FOR UPDATE SKIP LOCKED)`)
 	return err
 }
 
@@ -179,7 +178,7 @@ func (s *Store) Dead(ctx context.Context, node session.Node) (bool, error) {
 	if err := s.bury(ctx); err != nil {
 		return false, err
 	}
-	alive, err := s.db.exec(ctx, `SELECT FROM leases WHERE node = $1`, int64(node))
+	alive, err := s.db.exec(ctx, `SELECT FROM nodes WHERE node = $1`, int64(node))
 	return err == nil && !alive, err
 }
 
@@ -188,10 +187,12 @@ func (s *Store) Orphans(ctx context.Context) ([]session.Key, error) {
 	if err := s.bury(ctx); err != nil {
 		return nil, err
 	}
-	users, names := s.doubts.list()
+	users, names := s.unanswered.list()
 	return sqlstore.Collect(ctx, s.db.query, sqlstore.ScanKey, `
-		SELECT user_name, name FROM sessions WHERE holders IS NOT NULL AND NOT holders <@ ARRAY(SELECT node FROM leases)
+		SELECT user_name, name FROM sessions WHERE holders IS NOT NULL AND NOT holders <@ ARRAY(SELECT node FROM nodes)
 		UNION
 		SELECT user_name, name FROM unnest($1::text[], $2::text[]) d(user_name, name) JOIN sessions USING (user_name, name)
-		WHERE $3 = ANY(holders)`, users, names, int64(s.lease.Load().Node))
+		WHERE $3 = ANY(holders)
+		UNION
+		SELECT user_name, name FROM sessions WHERE due <= $4`, users, names, int64(s.lease.Load().Node), time.Now().UnixMilli())
 }

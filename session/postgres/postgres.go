@@ -4,37 +4,46 @@ package postgres
 
 import (
 	"context"
-	"embed"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/internal/sqlstore"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
-
 // MinLease is the shortest lease that [Open] accepts.
 const MinLease = 100 * time.Millisecond
 
-type reader = sqlstore.Reader
+// pollCommits is how often a node looks for the others' commits, while anybody follows the journal.
+// NOTIFY would be quicker, but has all commits of the server wait for one another.
+const pollCommits = 100 * time.Millisecond
+
+// The parts whose methods are the store's own.
+type (
+	reader  = sqlstore.Reader
+	files   = sqlstore.Files
+	journal = session.Journal
+)
 
 // Store is a [session.Store]. While the database is out of reach its methods
 // fail within seconds, and they work again once it is back. A write that fails
 // with neither [session.ErrConflict] nor [session.ErrLeaseLost] may have been stored.
 type Store struct {
 	*reader
-	db      *database // for all but appends and the lease
-	appends *database // so that no read delays a commit
-	leases  *database // so that no load delays a renewal
-	queue   *sqlstore.Queue[*session.Batch]
-	doubts  doubts
+	files
+	journal
+
+	log        *slog.Logger
+	db         *database // for all but appends and the lease
+	appends    *database // so that no read delays a commit
+	leases     *database // so that no load delays a renewal
+	queue      *sqlstore.Queue[*session.Batch]
+	unanswered unanswered
+	commits    *sqlstore.Journal
+	janitor    *sqlstore.Janitor
 
 	term        time.Duration
 	lease       atomic.Pointer[lease]
@@ -44,85 +53,74 @@ type Store struct {
 
 var _ session.Store = (*Store)(nil)
 
+// Option changes how a store is opened.
+type Option func(*Store)
+
+// WithLogger names the log for a migration's progress and for faults in the background, in place of [slog.Default].
+func WithLogger(log *slog.Logger) Option { return func(s *Store) { s.log = log } }
+
 // Open connects to a database, creates or migrates its tables, and takes a
 // lease, which it renews until Close. It refuses a schema from a newer version.
-func Open(ctx context.Context, url string, lease time.Duration) (*Store, error) {
+func Open(ctx context.Context, url string, lease time.Duration, options ...Option) (*Store, error) {
 	if lease < MinLease {
 		return nil, fmt.Errorf("the lease is %s, but must be at least %s", lease, MinLease)
 	}
-	s := &Store{term: lease}
-	if err := s.open(ctx, url); err != nil {
+	s := &Store{term: lease, log: slog.Default()}
+	for _, option := range options {
+		option(s)
+	}
+	id, err := s.open(ctx, url)
+	if err != nil {
 		s.disconnect()
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
 	s.reader = sqlstore.NewReader(s.db.query, func(sql string) string {
-		return fmt.Sprintf(`SELECT seq, json FROM (
-				SELECT *, sum(length(json)) OVER (ROWS UNBOUNDED PRECEDING) - length(json) AS before FROM (%s) events
+		return fmt.Sprintf(`SELECT seq, body FROM (
+				SELECT *, sum(length(body)) OVER (ROWS UNBOUNDED PRECEDING) - length(body) AS before FROM (%s) events
 			) page WHERE before < %d`, sql, session.PageBytes)
 	})
 	s.queue = sqlstore.NewQueue(s.commit)
+	s.commits = sqlstore.StartJournal(s.db.query, functions{s.db}.horizon, id, pollCommits)
+	s.janitor = sqlstore.StartJanitor(s.db.query, functions{s.db}, s.log)
+	s.files = sqlstore.NewFiles(s.db.query, functions{s.db}, s.janitor)
+	s.journal = s.commits
 	ctx, s.stopKeeping = context.WithCancel(context.WithoutCancel(ctx))
 	s.keeper.Go(func() { s.keepLease(ctx) })
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context, url string) error {
+// open connects to a database of the present version, and returns the store's id.
+func (s *Store) open(ctx context.Context, url string) (id int64, err error) {
 	config, err := parseURL(url, s.term)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if err := migrate(ctx, config.ConnConfig); err != nil {
-		return err
+	if id, err = migrate(ctx, config.ConnConfig, s.log); err != nil {
+		return 0, err
 	}
 	if s.db, err = connect(config, config.MaxConns, nil); err != nil {
-		return err
+		return 0, err
 	}
 	// These use one connection each. The other place is for when that one is being replaced.
 	if s.appends, err = connect(config, 2, loadBatchType); err != nil {
-		return err
+		return 0, err
 	}
 	if s.leases, err = connect(config, 2, nil); err != nil {
-		return err
+		return 0, err
 	}
-	return s.takeLease(ctx)
-}
-
-// migrate brings the schema up to date. Nodes that start together take turns.
-func migrate(ctx context.Context, config *pgx.ConnConfig) error {
-	conn, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `SET LOCAL statement_timeout = 0;
-			SELECT pg_advisory_xact_lock(x'50756c73'::int); -- "Puls"
-			CREATE TABLE IF NOT EXISTS schema_version AS SELECT 0 AS version`)
-		if err != nil {
-			return err
-		}
-		var version int
-		if err := tx.QueryRow(ctx, `SELECT version FROM schema_version`).Scan(&version); err != nil {
-			return err
-		}
-		scripts, err := sqlstore.Migrations(migrations, version)
-		for i, script := range scripts {
-			if _, err := tx.Exec(ctx, script+`UPDATE schema_version SET version = version + 1`); err != nil {
-				return fmt.Errorf("migrating to schema %d: %w", version+i+1, err)
-			}
-		}
-		return err
-	})
+	return id, s.takeLease(ctx)
 }
 
 // Close implements [session.Store]. Other nodes find this one dead at once.
 func (s *Store) Close() error {
+	s.commits.Close()
+	s.janitor.Close()
 	s.queue.Close()
 	s.stopKeeping()
 	s.keeper.Wait()
 	s.lease.Load().tried()
 	if err := s.giveUp(context.Background(), s.lease.Load()); err != nil {
-		slog.Warn("cannot hand back the lease; it will run out instead", "error", err)
+		s.log.Warn("cannot hand back the lease; it will run out instead", "error", err)
 	}
 	s.disconnect()
 	return nil
@@ -147,25 +145,10 @@ func (s *Store) Heads(ctx context.Context, keys ...session.Key) ([]session.Head,
 }
 
 // Delete implements [session.Store].
-func (s *Store) Delete(ctx context.Context, key session.Key) error {
-	_, err := s.db.exec(ctx, `SELECT delete_session($1, $2, $3)`, key.User, key.Name, sqlstore.Bucket(key))
-	return err
-}
+func (s *Store) Delete(ctx context.Context, key session.Key) error { return s.janitor.Delete(ctx, key) }
 
 // Put implements [session.Records].
 func (s *Store) Put(ctx context.Context, r session.Record) error {
-	sql, args := `UPDATE records SET value = $3, version = DEFAULT WHERE name = $1 AND version = $2`, []any{[]byte(r.Name), r.Version, r.Value}
-	switch {
-	case r.Version == 0 && r.Value == nil:
-		sql, args = `SELECT WHERE NOT EXISTS (SELECT FROM records WHERE name = $1)`, args[:1]
-	case r.Version == 0:
-		sql, args = `INSERT INTO records VALUES ($1, $2) ON CONFLICT DO NOTHING`, []any{args[0], r.Value}
-	case r.Value == nil:
-		sql, args = `DELETE FROM records WHERE name = $1 AND version = $2`, args[:2]
-	}
-	matched, err := s.db.exec(ctx, sql, args...)
-	if err == nil && !matched {
-		return session.ErrConflict
-	}
-	return err
+	defer s.commits.RecordStored()
+	return functions{s.db}.putRecord(ctx, r)
 }

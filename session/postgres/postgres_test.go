@@ -13,8 +13,8 @@ import (
 
 	"github.com/pulsegate/pulsegate/internal/pgtest"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/storetest"
 	"github.com/pulsegate/pulsegate/session/postgres"
-	"github.com/pulsegate/pulsegate/session/storetest"
 )
 
 var server *pgtest.Server

@@ -9,7 +9,7 @@ import (
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/session/storetest"
+	"github.com/pulsegate/pulsegate/session/internal/storetest"
 )
 
 func TestADeletedLogLeavesNoRows(t *testing.T) {

@@ -22,8 +22,8 @@ import (
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/storetest"
 	"github.com/pulsegate/pulsegate/session/sqlite"
-	"github.com/pulsegate/pulsegate/session/storetest"
 )
 
 const database = "pulsegate.db"
@@ -273,8 +273,8 @@ func checkFull(t *testing.T, s *sqlite.Store, want string, makeRoom func()) {
 func TestEveryEarlierSchemaOpens(t *testing.T) {
 	fixtures, _ := filepath.Glob("testdata/schema*.db")
 	migrations, _ := filepath.Glob("migrations/*.sql")
-	if len(fixtures) != len(migrations) {
-		t.Errorf("%d fixtures for %d schemas", len(fixtures), len(migrations))
+	if len(fixtures) != len(migrations)-1 {
+		t.Errorf("%d fixtures for %d earlier schemas", len(fixtures), len(migrations)-1)
 	}
 	for _, fixture := range fixtures {
 		dir := t.TempDir()
@@ -290,8 +290,8 @@ func TestEveryEarlierSchemaOpens(t *testing.T) {
 		deleted, err5 := session.HeadOf(ctx, s, session.Key{Name: "deleted"})
 		record, err6 := s.Get(ctx, "note")
 		gt.Must(t, errors.Join(err1, err2, err3, err4, err5, err6, storetest.Contend(ctx, s, mainKey, "more")))
-		got := fmt.Sprintf("%d %s %v %d %d %s %d", found, state, orphans, len(matches), deleted.Generation, record.Value, seq(t, s, mainKey))
-		if want := "1 state [guest/cut] 2 1 kept 5"; got != want {
+		got := fmt.Sprintf("%d %q %v %d %d %s %d", found, state, orphans, len(matches), deleted.Generation, record.Value, seq(t, s, mainKey))
+		if want := `1 "" [guest/cut] 2 1 kept 5`; got != want {
 			t.Errorf("%s holds %q, want %q", fixture, got, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"net/url"
@@ -43,32 +44,35 @@ func dataSource(path, mode string, pragmas ...string) (string, error) {
 
 // query is a [sqlstore.Query].
 func (p *pool) query(ctx context.Context, text string, args []any, each func(sqlstore.Row) (bool, error)) error {
-	statement, err := p.prepare(text)
+	statement, err := p.prepare(ctx, text)
 	if err != nil {
 		return explain(err)
 	}
-	// Watching ctx would cost two goroutines a query, so it is checked between rows.
-	rows, err := statement.Query(args...)
-	if err != nil {
-		return explain(err)
+	rows, err := statement.QueryContext(ctx, args...)
+	if err == nil {
+		err = eachRow(rows, each)
 	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), explain(err)) // SQLite only knows that it was interrupted
+	}
+	return nil
+}
+
+func eachRow(rows *sql.Rows, each func(sqlstore.Row) (more bool, err error)) error {
 	defer rows.Close()
-	for more := true; more && ctx.Err() == nil && rows.Next(); {
-		if more, err = each(rows); err != nil {
+	for rows.Next() {
+		if more, err := each(rows); err != nil || !more {
 			return err
 		}
 	}
-	if err := rows.Err(); err != nil {
-		return explain(err)
-	}
-	return ctx.Err()
+	return rows.Err()
 }
 
-func (p *pool) prepare(text string) (*sql.Stmt, error) {
+func (p *pool) prepare(ctx context.Context, text string) (*sql.Stmt, error) {
 	if statement, ok := p.statements.Load(text); ok {
 		return statement.(*sql.Stmt), nil
 	}
-	statement, err := p.db.Prepare(text)
+	statement, err := p.db.PrepareContext(ctx, text)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -12,9 +11,6 @@ import (
 
 	"github.com/pulsegate/pulsegate/session"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 const (
 	applicationID = 0x50756c73 // "Puls", in the file's header
@@ -73,20 +69,17 @@ func sizeOf(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-// start runs the migrations past version and takes the next epoch, in one commit.
-func (w *writer) start(version int, scripts []string) (session.Node, error) {
-	var epoch int64
-	err := w.transact(func() error {
-		for i, script := range scripts {
-			script += fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, version+i+1)
-			if _, err := w.exec(script); err != nil {
-				return fmt.Errorf("migrating to schema %d: %w", version+i+1, err)
-			}
+// start takes the next epoch, gives up the uploads that the last one left, and finds the last position.
+func (w *writer) start() (node session.Node, storeID int64, err error) {
+	err = w.transact(func() error {
+		if _, err := w.exec(`UPDATE loose_blobs SET expires = 0`); err != nil {
+			return err
 		}
-		_, err := w.get([]*int64{&epoch}, `UPDATE node SET epoch = epoch + 1 RETURNING epoch`)
+		_, err := w.get([]*int64{(*int64)(&node), &storeID, &w.position}, `UPDATE node SET epoch = epoch + 1
+			RETURNING epoch, id, max(position, (SELECT coalesce(max(position), 0) FROM events), (SELECT coalesce(max(position), 0) FROM records))`)
 		return err
 	})
-	return session.Node(epoch), err
+	return node, storeID, err
 }
 
 // explain adds to an error of SQLite what it means for the operator.

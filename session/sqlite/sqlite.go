@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
 	"path/filepath"
-	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -24,108 +24,97 @@ const (
 	lockFile     = "pulsegate.lock"
 )
 
-type reader = sqlstore.Reader
+// The parts whose methods are the store's own.
+type (
+	reader  = sqlstore.Reader
+	files   = sqlstore.Files
+	journal = session.Journal
+)
 
 // Store is a [session.Store]. Its lease lasts until Close, and every other node is dead.
 type Store struct {
 	*reader
-	lock     *flock.Flock
-	pool     *pool
-	writer   *writer
-	queue    *sqlstore.Queue[func() error]
+	files
+	journal
+
+	log     *slog.Logger
+	lock    *flock.Flock
+	pool    *pool
+	writer  *writer
+	queue   *sqlstore.Queue[func() error]
+	commits *sqlstore.Journal
+	janitor *sqlstore.Janitor
+
 	lease    session.Lease
 	endLease context.CancelCauseFunc
-	tidying  sync.WaitGroup
 }
 
 var _ session.Store = (*Store)(nil)
 
-// Open opens or creates the store in dir, and makes dir private to its user.
+// Option changes how a store is opened.
+type Option func(*Store)
+
+// WithLogger names the log for a migration's progress and for faults in the background, in place of [slog.Default].
+func WithLogger(log *slog.Logger) Option { return func(s *Store) { s.log = log } }
+
+// Open opens, creates or migrates the store in dir, and makes dir private to its user.
 // It refuses a database that is damaged or from a newer version, and leaves it as it is.
-func Open(ctx context.Context, dir string) (*Store, error) {
+func Open(ctx context.Context, dir string, options ...Option) (*Store, error) {
 	lock, err := lockFolder(dir)
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", dir, err)
 	}
-	s := &Store{lock: lock}
+	s := &Store{lock: lock, log: slog.Default()}
+	for _, option := range options {
+		option(s)
+	}
 	path := filepath.Join(dir, databaseFile)
-	if err := s.open(ctx, path); err != nil {
+	id, err := s.open(ctx, path)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, explain(err)), s.release())
 	}
-	s.reader = sqlstore.NewReader(s.pool.query, func(sql string) string { return sql })
-	s.queue = sqlstore.NewQueue(s.writer.commit)
 	s.lease.Context, s.endLease = context.WithCancelCause(context.Background())
-	s.tidying.Go(s.finishDeletions)
+	s.queue = sqlstore.NewQueue(s.writer.commit)
+	s.commits = sqlstore.StartJournal(s.pool.query, s.writer.horizon, id, 0)
+	s.janitor = sqlstore.StartJanitor(s.pool.query, remover{s.queue, s.writer}, s.log)
+	s.reader = sqlstore.NewReader(s.pool.query, func(sql string) string { return sql })
+	s.files = sqlstore.NewFiles(s.pool.query, fileWriter{s.queue, s.writer}, s.janitor)
+	s.journal = s.commits
 	return s, nil
 }
 
-func lockFolder(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	path := filepath.Join(dir, lockFile)
-	if err := errors.Join(restrict(dir, 0o700), restrict(path, 0o600)); err != nil {
-		return nil, err
-	}
-	lock := flock.New(path, flock.SetPermissions(0o600))
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		err = ErrLocked
-	}
-	return lock, err
-}
-
-// restrict takes away the permissions beyond perm from a file, if it exists.
-func restrict(path string, perm os.FileMode) error {
-	info, err := os.Stat(path)
-	if err == nil && info.Mode().Perm()&^perm != 0 {
-		return os.Chmod(path, info.Mode()&perm)
-	}
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
-func (s *Store) open(ctx context.Context, path string) (err error) {
+// open connects to a database of the present version, and returns the store's id.
+func (s *Store) open(ctx context.Context, path string) (id int64, err error) {
 	if s.pool, err = openPool(path); err != nil {
-		return err
+		return 0, err
 	}
 	version, err := inspect(ctx, s.pool, path)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	scripts, err := sqlstore.Migrations(migrations, version)
-	if err != nil {
-		return err
+	if err := sqlstore.CheckVersion(version); err != nil {
+		return 0, err
 	}
 	if err := createPrivate(path); err != nil {
-		return err
+		return 0, err
 	}
 	if s.writer, err = openWriter(path); err != nil {
-		return err
+		return 0, err
 	}
-	s.lease.Node, err = s.writer.start(version, scripts)
-	return err
-}
-
-// createPrivate makes sure of the database file, whose permissions SQLite gives to its other files.
-func createPrivate(path string) error {
-	// With O_EXCL an existing file is not opened: closing it would drop SQLite's locks.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return errors.Join(restrict(path, 0o600), restrict(path+"-wal", 0o600), restrict(path+"-shm", 0o600))
+	if version < sqlstore.Version {
+		if err := migrate(ctx, path, version, s.log); err != nil {
+			return 0, err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return file.Close()
+	s.lease.Node, id, err = s.writer.start()
+	return id, err
 }
 
 // Close implements [session.Store].
 func (s *Store) Close() error {
+	s.commits.Close()
+	s.janitor.Close()
 	s.queue.Close()
-	s.tidying.Wait()
 	s.endLease(session.ErrLeaseLost)
 	return s.release()
 }
@@ -150,11 +139,22 @@ func (s *Store) Append(ctx context.Context, b *session.Batch) error {
 	if b.Writer != s.lease.Node {
 		return session.ErrLeaseLost
 	}
-	return s.queue.Do(ctx, func() error { return s.writer.append(b) }, size)
+	if err := s.queue.Do(ctx, func() error { return s.writer.append(b) }, size); err != nil {
+		return err
+	}
+	s.commits.EventsStored()
+	if b.TrimTo != 0 {
+		s.janitor.Wake()
+	}
+	return nil
 }
+
+// Delete implements [session.Store].
+func (s *Store) Delete(ctx context.Context, key session.Key) error { return s.janitor.Delete(ctx, key) }
 
 // Put implements [session.Records].
 func (s *Store) Put(ctx context.Context, r session.Record) error {
+	defer s.commits.RecordStored()
 	return s.queue.Do(ctx, func() error { return s.writer.put(r) }, len(r.Value))
 }
 
@@ -183,6 +183,8 @@ func (s *Store) Dead(_ context.Context, node session.Node) (bool, error) {
 
 // Orphans implements [session.Store].
 func (s *Store) Orphans(ctx context.Context) ([]session.Key, error) {
-	return sqlstore.Collect(ctx, s.pool.query, sqlstore.ScanKey,
-		`SELECT user_name, name FROM sessions INDEXED BY sessions_held WHERE holder IS NOT NULL AND holder != $1`, int64(s.lease.Node))
+	return sqlstore.Collect(ctx, s.pool.query, sqlstore.ScanKey, `
+		SELECT user_name, name FROM sessions INDEXED BY sessions_held WHERE holder IS NOT NULL AND holder != $1
+		UNION
+		SELECT user_name, name FROM sessions INDEXED BY sessions_due WHERE due <= $2`, int64(s.lease.Node), time.Now().UnixMilli())
 }

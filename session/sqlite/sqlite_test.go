@@ -8,8 +8,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/storetest"
 	"github.com/pulsegate/pulsegate/session/sqlite"
-	"github.com/pulsegate/pulsegate/session/storetest"
 )
 
 func TestMain(m *testing.M) {

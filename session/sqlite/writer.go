@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"modernc.org/sqlite"
 
@@ -20,6 +21,9 @@ type writer struct {
 	statements map[string]statement
 	args       []driver.NamedValue // reused
 	failing    bool                // the last commit did
+
+	position  int64        // the last that was given to an event or a record
+	committed atomic.Int64 // the last that is on disk
 }
 
 type statement interface {
@@ -81,13 +85,13 @@ func (w *writer) close() (err error) {
 	return errors.Join(err, w.conn.Close())
 }
 
-// commit is a [sqlstore.Commit]. A write that returns [session.ErrConflict] must have changed nothing.
+// commit is a [sqlstore.Commit]. A write that returns a refusal must have changed nothing.
 func (w *writer) commit(writes []func() error, refusals []error) error {
 	began := false
 	err := w.transact(func() error {
 		began = true
 		for i, write := range writes {
-			if refusals[i] = write(); refusals[i] != nil && !errors.Is(refusals[i], session.ErrConflict) {
+			if refusals[i] = write(); refusals[i] != nil && !isRefusal(refusals[i]) {
 				return refusals[i]
 			}
 		}
@@ -102,6 +106,21 @@ func (w *writer) commit(writes []func() error, refusals []error) error {
 	return err // no write is to blame for a locked database
 }
 
+func isRefusal(err error) bool {
+	return errors.Is(err, session.ErrConflict) || errors.Is(err, sqlstore.ErrMissingFile)
+}
+
+// horizon is a [sqlstore.Horizon]. With one writer, positions are committed in their order.
+func (w *writer) horizon(ctx context.Context, _ int64) (horizon, issued int64, err error) {
+	position := w.committed.Load()
+	return position, position, ctx.Err()
+}
+
+func (w *writer) nextPosition() int64 {
+	w.position++
+	return w.position
+}
+
 func (w *writer) transact(do func() error) error {
 	if _, err := w.exec(`BEGIN IMMEDIATE`); err != nil {
 		return err
@@ -112,7 +131,9 @@ func (w *writer) transact(do func() error) error {
 	}
 	if err != nil {
 		_, _ = w.exec(`ROLLBACK`) // fails where SQLite has rolled back by itself
+		w.position = w.committed.Load()
 	}
+	w.committed.Store(w.position)
 	return err
 }
 
@@ -123,6 +144,33 @@ func (w *writer) exec(sql string, args ...driver.Value) (driver.Result, error) {
 	}
 	defer clear(w.args)
 	return s.ExecContext(context.Background(), w.args)
+}
+
+// execOrConflict returns [session.ErrConflict] if a statement changes no row.
+func (w *writer) execOrConflict(sql string, args ...driver.Value) error {
+	changed, err := w.count(sql, args...)
+	if err == nil && changed == 0 {
+		return session.ErrConflict
+	}
+	return err
+}
+
+// count returns how many rows a statement changed.
+func (w *writer) count(sql string, args ...driver.Value) (int64, error) {
+	result, err := w.exec(sql, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (w *writer) execEach(statements []string, args ...driver.Value) error {
+	for _, sql := range statements {
+		if _, err := w.exec(sql, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // get reads the first row of a query, which holds only integers.

@@ -14,7 +14,7 @@ func (w *writer) find(key session.Key) (r row, err error) {
 	found, err := w.get([]*int64{&r.id, &r.generation, &r.seq},
 		`SELECT id, generation, seq FROM sessions WHERE user_name = ? AND name = ?`, key.User, key.Name)
 	if err == nil && !found {
-		_, err = w.get([]*int64{&r.generation}, `SELECT generation FROM generations WHERE bucket = ?`, sqlstore.Bucket(key))
+		_, err = w.get([]*int64{&r.generation}, `SELECT deletions FROM generations WHERE bucket = ?`, sqlstore.Bucket(key))
 	}
 	return r, err
 }
@@ -27,6 +27,10 @@ func (w *writer) append(b *session.Batch) error {
 	if r.generation != b.Head.Generation || r.seq != b.After {
 		return session.ErrConflict
 	}
+	uses := sqlstore.FileUses(b)
+	if err := w.checkFiles(b.Head.Key.User, uses); err != nil {
+		return err
+	}
 	if r.id == 0 {
 		if r.id, err = w.create(&b.Head); err != nil {
 			return err
@@ -38,15 +42,16 @@ func (w *writer) append(b *session.Batch) error {
 	if b.Accepted != nil && !w.failing { // or each retry on a full disk would cost a model request
 		b.Accepted()
 	}
-	h := &b.Head
-	if _, err := w.exec(`UPDATE sessions SET seq = ?, running = ?, updated = ?, holder = ?, agent = ?, title = ? WHERE id = ?`,
-		h.Seq, h.Running, h.Updated.UnixMilli(), holder(b), h.Agent, []byte(h.Title), r.id); err != nil {
+	if err := w.saveHead(r.id, b); err != nil {
 		return err
 	}
 	for _, e := range b.Events {
-		if _, err := w.exec(`INSERT INTO events VALUES (?, ?, ?, ?)`, r.id, e.Seq, sqlstore.Searched(e), e.JSON); err != nil {
+		if _, err := w.exec(`INSERT INTO events VALUES (?, ?, ?, ?, ?)`, w.nextPosition(), r.id, e.Seq, sqlstore.Searched(e), e.JSON); err != nil {
 			return err
 		}
+	}
+	if err := w.useFiles(r.id, uses); err != nil {
+		return err
 	}
 	if b.Checkpoint != nil {
 		if _, err := w.exec(`REPLACE INTO checkpoints VALUES (?, ?)`, r.id, b.Checkpoint); err != nil {
@@ -56,10 +61,18 @@ func (w *writer) append(b *session.Batch) error {
 	if b.TrimTo == 0 {
 		return nil
 	}
-	return w.execEach([]string{
-		`DELETE FROM events WHERE session = ? AND seq <= ?`,
-		`DELETE FROM ids WHERE session = ? AND seq <= ?`,
-	}, r.id, b.TrimTo)
+	return w.trim(r.id, b.TrimTo)
+}
+
+func (w *writer) saveHead(id int64, b *session.Batch) error {
+	var due driver.Value
+	if at := sqlstore.Due(b); at != nil {
+		due = *at
+	}
+	h := &b.Head
+	_, err := w.exec(`UPDATE sessions SET seq = ?, running = ?, updated = ?, holder = ?, due = ?, kind = ?, parent = ?, agent = ?, title = ? WHERE id = ?`,
+		h.Seq, h.Running, h.Updated.UnixMilli(), holder(b), due, sqlstore.Kind(h), h.Parent, h.Agent, []byte(h.Title), id)
+	return err
 }
 
 func (w *writer) create(h *session.Head) (id int64, err error) {
@@ -76,11 +89,11 @@ func (w *writer) create(h *session.Head) (id int64, err error) {
 func (w *writer) useIDs(sessionID int64, ids map[string]int64) error {
 	var stored []string
 	for id, seq := range ids {
-		result, err := w.exec(`INSERT OR IGNORE INTO ids VALUES (?, ?, ?)`, sessionID, []byte(id), seq)
+		added, err := w.count(`INSERT OR IGNORE INTO ids VALUES (?, ?, ?)`, sessionID, []byte(id), seq)
 		if err != nil {
 			return err
 		}
-		if n, _ := result.RowsAffected(); n == 1 {
+		if added == 1 {
 			stored = append(stored, id)
 		}
 	}
@@ -110,24 +123,15 @@ func holder(b *session.Batch) driver.Value {
 
 func (w *writer) put(r session.Record) error {
 	var version int64
-	_, err := w.get([]*int64{&version}, `SELECT version FROM records WHERE name = ?`, []byte(r.Name))
+	_, err := w.get([]*int64{&version}, `SELECT position FROM records WHERE name = ? AND value IS NOT NULL`, []byte(r.Name))
 	switch {
 	case err != nil:
 	case version != r.Version:
 		err = session.ErrConflict
-	case r.Value == nil:
-		_, err = w.exec(`DELETE FROM records WHERE version = ?`, version)
-	default:
-		_, err = w.exec(`REPLACE INTO records (name, value) VALUES (?, ?)`, []byte(r.Name), r.Value)
+	case r.Value != nil:
+		_, err = w.exec(`REPLACE INTO records VALUES (?, ?, ?)`, w.nextPosition(), []byte(r.Name), r.Value)
+	case version != 0:
+		_, err = w.exec(`UPDATE records SET position = ?, value = NULL WHERE position = ?`, w.nextPosition(), version)
 	}
 	return err
-}
-
-func (w *writer) execEach(statements []string, args ...driver.Value) error {
-	for _, sql := range statements {
-		if _, err := w.exec(sql, args...); err != nil {
-			return err
-		}
-	}
-	return nil
 }

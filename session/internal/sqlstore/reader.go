@@ -2,8 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"time"
 
 	"github.com/pulsegate/pulsegate/session"
@@ -22,10 +20,10 @@ type Reader struct {
 	forward, backward string
 }
 
-// NewReader returns a Reader. page may rewrite a query for (seq, json) so that
+// NewReader returns a Reader. page may rewrite a query for (seq, body) so that
 // it stops at [session.PageBytes], for a database that would send all rows regardless.
 func NewReader(query Query, page func(sql string) string) *Reader {
-	const events = `SELECT seq, json FROM events WHERE ` + ofSession
+	const events = `SELECT seq, body FROM events WHERE ` + ofSession
 	return &Reader{
 		query:    query,
 		forward:  page(events + ` AND seq > $3 ORDER BY seq LIMIT $4`),
@@ -64,11 +62,13 @@ func ScanKey(row Row) (key session.Key, err error) {
 // HeadsOf returns the query for the heads of keys, a table k(user_name, name, bucket).
 // It is one statement, so that a session and its deletion cannot both be missed.
 func HeadsOf(keys string) string {
-	return `SELECT k.user_name, k.name, coalesce(s.agent, ''),
-			coalesce(s.generation, (SELECT generation FROM generations g WHERE g.bucket = k.bucket), 0),
+	return `SELECT k.user_name, k.name, coalesce(s.kind, ''), coalesce(s.parent, ''), coalesce(s.agent, ''),
+			coalesce(s.generation, (SELECT deletions FROM generations g WHERE g.bucket = k.bucket), 0),
 			coalesce(s.seq, 0), coalesce(s.running, false), s.title, s.updated
 		FROM ` + keys + ` LEFT JOIN sessions s ON s.user_name = k.user_name AND s.name = k.name`
 }
+
+const headColumns = `user_name, name, kind, parent, agent, generation, seq, running, title, updated`
 
 // ScanHead reads a row of [HeadsOf].
 func ScanHead(row Row) (session.Head, error) { return scanHead(row) }
@@ -76,7 +76,7 @@ func ScanHead(row Row) (session.Head, error) { return scanHead(row) }
 func scanHead(row Row, more ...any) (h session.Head, err error) {
 	var title []byte
 	var updated *int64
-	err = row.Scan(append([]any{&h.Key.User, &h.Key.Name, &h.Agent, &h.Generation, &h.Seq, &h.Running, &title, &updated}, more...)...)
+	err = row.Scan(append([]any{&h.Key.User, &h.Key.Name, &h.Kind, &h.Parent, &h.Agent, &h.Generation, &h.Seq, &h.Running, &title, &updated}, more...)...)
 	h.Title = string(title)
 	if updated != nil {
 		h.Updated = time.UnixMilli(*updated).UTC()
@@ -121,79 +121,6 @@ func (r *Reader) Find(ctx context.Context, key session.Key, id string) (int64, b
 		return 0, false, err
 	}
 	return found[0], true, nil
-}
-
-// List implements [session.Store].
-func (r *Reader) List(ctx context.Context, q session.Query) ([]session.Head, string, error) {
-	const sql = `SELECT user_name, name, agent, generation, seq, running, title, updated, id FROM sessions
-		WHERE user_name = $1 AND (updated, id) < ($2, $3) AND seq > 0 ORDER BY updated DESC, id DESC LIMIT $4`
-	from, err := parseCursor(q.Cursor)
-	if err != nil {
-		return nil, "", err
-	}
-	limit := min(max(q.Limit, 1), math.MaxInt32)
-	var ids []int64
-	heads, err := Collect(ctx, r.query, func(row Row) (session.Head, error) {
-		ids = append(ids, 0)
-		return scanHead(row, &ids[len(ids)-1])
-	}, sql, q.User, from.updated, from.id, limit+1)
-	if len(heads) <= limit {
-		return heads, "", err
-	}
-	return heads[:limit], cursor{heads[limit-1].Updated.UnixMilli(), ids[limit-1]}.String(), nil
-}
-
-// A cursor is the place of a page's last session in the order of [Reader.List].
-type cursor struct{ updated, id int64 }
-
-func (c cursor) String() string { return fmt.Sprintf("%d.%d", c.updated, c.id) }
-
-func parseCursor(s string) (c cursor, err error) {
-	if s == "" {
-		return cursor{updated: math.MaxInt64}, nil
-	}
-	if _, err := fmt.Sscanf(s, "%d.%d", &c.updated, &c.id); err != nil || c.String() != s {
-		return c, fmt.Errorf("%w: the cursor is not from an earlier page", session.ErrInvalid)
-	}
-	return c, nil
-}
-
-// Users implements [session.Store].
-func (r *Reader) Users(ctx context.Context) ([]string, error) {
-	// DISTINCT would visit every session. This steps through the index from user to user.
-	return Collect(ctx, r.query, ScanValue[string], `WITH RECURSIVE users(name) AS (
-			SELECT min(user_name) FROM sessions
-			UNION ALL
-			SELECT (SELECT min(user_name) FROM sessions WHERE user_name > users.name) FROM users WHERE name IS NOT NULL)
-		SELECT name FROM users WHERE name IS NOT NULL`)
-}
-
-// Get implements [session.Records].
-func (r *Reader) Get(ctx context.Context, name string) (session.Record, error) {
-	found, err := Collect(ctx, r.query, scanRecord, `SELECT name, value, version FROM records WHERE name = $1`, []byte(name))
-	if len(found) == 0 {
-		return session.Record{Name: name}, err
-	}
-	return found[0], nil
-}
-
-// Scan implements [session.Records].
-func (r *Reader) Scan(ctx context.Context, prefix string) ([]session.Record, error) {
-	const sql = `SELECT name, value, version FROM records WHERE name >= $1`
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] < 0xff {
-			end := append([]byte(prefix[:i]), prefix[i]+1) // the first name past the prefix
-			return Collect(ctx, r.query, scanRecord, sql+` AND name < $2 ORDER BY name`, []byte(prefix), end)
-		}
-	}
-	return Collect(ctx, r.query, scanRecord, sql+` ORDER BY name`, []byte(prefix))
-}
-
-func scanRecord(row Row) (session.Record, error) {
-	var name, value []byte
-	var version int64
-	err := row.Scan(&name, &value, &version)
-	return session.Record{Name: string(name), Value: notNil(value), Version: version}, err
 }
 
 // notNil keeps an empty value apart from a missing one.

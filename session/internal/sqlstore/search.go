@@ -38,7 +38,7 @@ func (r *Reader) Search(ctx context.Context, user, words string, limit int) ([]s
 			if s.tooOld(head.Updated.Add(time.Millisecond)) { // Updated is rounded down
 				return s.matches, nil
 			}
-			if strings.HasPrefix(head.Key.Name, session.HeartbeatPrefix) {
+			if head.Kind == session.KindHeartbeat {
 				continue
 			}
 			if err := r.searchLog(ctx, s, head); err != nil {

@@ -1,15 +1,18 @@
 // Package sqlstore is what the SQLite and PostgreSQL stores have in common:
 // the reads, which are the same SQL on both, the queue that commits many writes
-// together, and the order of migrations.
+// together, the journal, the streaming and removal of files, and migrations.
 package sqlstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
+	"slices"
+	"time"
 
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/fileid"
 )
 
 // ErrClosed is returned for a write to a store that has been closed.
@@ -32,6 +35,9 @@ func Check(b *session.Batch) (size int, err error) {
 		if e.Seq <= last || i > 0 && e.Seq != last+1 {
 			return 0, fmt.Errorf("%w: event %d cannot follow event %d", session.ErrInvalid, e.Seq, last)
 		}
+		if slices.ContainsFunc(e.FileIDs(), func(id string) bool { return !fileid.Valid(id) }) {
+			return 0, ErrMissingFile
+		}
 		last = e.Seq
 		size += len(e.JSON)
 	}
@@ -41,23 +47,13 @@ func Check(b *session.Batch) (size int, err error) {
 	return size + len(b.Checkpoint), nil
 }
 
-// Migrations returns the scripts that a store at a version has yet to run. A
-// store's version is the number of files in migrations/ that it has run, in name order.
-func Migrations(files fs.FS, version int) ([]string, error) {
-	names, err := fs.Glob(files, "migrations/*.sql")
-	if err != nil {
-		return nil, err
+// Kind returns the kind that is stored for a head.
+func Kind(h *session.Head) string { return string(cmp.Or(h.Kind, session.KindChat)) }
+
+// Due returns a batch's due time in Unix milliseconds, or nil for none. It rounds up, so that nothing is due early.
+func Due(b *session.Batch) *int64 {
+	if b.Due.IsZero() {
+		return nil
 	}
-	if version < 0 || version > len(names) {
-		return nil, fmt.Errorf("the store was written by a newer version of Pulsegate (schema %d; this version knows up to %d)", version, len(names))
-	}
-	var scripts []string
-	for _, name := range names[version:] {
-		script, err := fs.ReadFile(files, name)
-		if err != nil {
-			return nil, err
-		}
-		scripts = append(scripts, string(script))
-	}
-	return scripts, nil
+	return new(b.Due.Add(time.Millisecond - 1).UnixMilli())
 }

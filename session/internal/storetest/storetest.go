@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"testing"
@@ -102,6 +103,7 @@ func (f *fixture) head(key session.Key) session.Head {
 // Next returns a batch that numbers and encodes events, and appends them to head at a time.
 func Next(s session.Store, head session.Head, at time.Time, events ...*session.Event) *session.Batch {
 	b := &session.Batch{Head: head, After: head.Seq, Events: events, IDs: map[string]int64{}, Writer: s.Lease().Node}
+	b.Head.Kind = cmp.Or(head.Kind, session.KindChat)
 	for _, e := range events {
 		b.Head.Seq++
 		b.Head.Updated = at

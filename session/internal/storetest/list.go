@@ -76,7 +76,9 @@ func testSearch(f *fixture) {
 		&session.Event{Type: session.TypeCompacted, Text: "apple"},
 		&session.Event{Type: session.TypeReport, Text: "PIE, apple"})))
 	f.say(a, "an apple")
-	f.say(named("heartbeat:default"), "apple")
+	beat := f.batch(named("beats"), messages("apple")...)
+	beat.Head.Kind = session.KindHeartbeat
+	f.ok(f.append(beat))
 	f.say(session.Key{User: "other", Name: "a"}, "apple")
 
 	all := []string{"a:2", "b:4", "b:1", "a:1"}

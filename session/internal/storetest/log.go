@@ -89,7 +89,7 @@ func testIDsOnly(f *fixture) {
 	b.IDs["stop"] = 0
 	f.ok(f.append(b))
 	f.fails(f.append(b), session.ErrConflict)
-	f.equal("head", f.head(key), session.Head{Key: key})
+	f.equal("head", f.head(key), session.Head{Key: key, Kind: session.KindChat})
 	f.equal("id", f.find(key, "stop"), int64(0))
 	f.equal("list", f.list(session.Owner, 10), []string(nil))
 	f.say(key, "hi")

@@ -1,0 +1,56 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+)
+
+// ErrNotFound means that the user has no file with that id.
+var ErrNotFound = errors.New("no such file")
+
+// File describes stored bytes. Its ID follows from its user, name, type and
+// bytes, so it is the same in every store, and the file never changes.
+type File struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	MIME string `json:"mime"`
+	Size int64  `json:"size"`
+}
+
+// Files keeps what is too large for a log. Events name files by their ids.
+//
+// A file lives while an event of one of its user's sessions names it. Each
+// PutFile also keeps it until the next batch that names it, or for a day.
+// The same bytes of one user are stored once, and users share nothing.
+type Files interface {
+	// PutFile streams r into the store, and returns once it is on disk. If it
+	// fails, nothing is kept. Limiting the size is up to the caller. name and
+	// mime are each at most 255 bytes of UTF-8 with no control characters.
+	PutFile(ctx context.Context, user, name, mime string, r io.Reader) (File, error)
+	// OpenFile streams a file for as long as ctx lasts. It returns [ErrNotFound]
+	// if the user has no such file, and so does Read if it is removed meanwhile.
+	OpenFile(ctx context.Context, user, id string) (File, io.ReadCloser, error)
+}
+
+// FileIDs returns the ids of the files that e names, sorted, and each once.
+func (e *Event) FileIDs() (ids []string) {
+	add := func(images []Image) {
+		for _, image := range images {
+			if image.File != "" {
+				ids = append(ids, image.File)
+			}
+		}
+	}
+	add(e.Images)
+	if e.Options != nil {
+		for _, m := range e.Options.History {
+			if m != nil {
+				add(m.Images)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
