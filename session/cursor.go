@@ -33,9 +33,10 @@ type Cursor string
 
 // Filter selects commits. It must ask for events, records or both.
 type Filter struct {
-	Events bool
-	User   *string // if not nil, only the events of this user's sessions
-	Bodies bool    // events come with their JSON
+	Events   bool
+	User     *string // if not nil, only the events of this user's sessions
+	Searched bool    // only the messages, answers and reports that a search looks at
+	Bodies   bool    // events come with their JSON
 
 	Records bool
 	Prefix  string // only the records whose names start with it

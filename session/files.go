@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// ErrNotFound means that the user has no file with that id.
-var ErrNotFound = errors.New("no such file")
+// ErrNotFound marks a file, or anything else that a caller names, which its user does not have.
+var ErrNotFound = errors.New("not found")
 
 // File describes stored bytes. Its ID follows from its user, name, type and
 // bytes, so it is the same in every store, and the file never changes.

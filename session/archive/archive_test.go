@@ -113,8 +113,9 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestTrimmedLog(t *testing.T) {
-	source, target, key := open(t), open(t), session.Key{Name: session.HeartbeatPrefix + "default"}
+	source, target, key := open(t), open(t), session.Key{Name: "heartbeat:default"}
 	write(t, source, key, func(c *session.Change) { // enough to trim it
+		c.Kind = session.KindHeartbeat
 		for range 2500 {
 			c.Add(session.Event{Type: session.TypeStop})
 		}
@@ -139,7 +140,7 @@ func TestBrokenInputChangesNothing(t *testing.T) {
 		good + good:                 "line 18: there is more",
 		strings.Join(lines[2:], ""): "line 1: this is not the start",
 		strings.Join(slices.Delete(slices.Clone(lines), 4, 5), ""):    "line 5: expected seq 3, but found 4",
-		strings.Replace(good, `"format":1`, `"format":2`, 1):          "format 2",
+		strings.Replace(good, `"format":2`, `"format":3`, 1):          "format 3",
 		strings.Replace(good, `"user":"ann",`, "", 1):                 `line 11: session "main" comes twice`,
 		strings.Replace(good, `"ann"`, `"a\u0000"`, 1):                "line 11: the session's name",
 		strings.Replace(good, `"text":"hello"`, `"text":[]`, 1):       "line 12: this is not an event",
@@ -254,9 +255,10 @@ func TestExportMissesNoBusySession(t *testing.T) {
 
 func TestExportLeavesOutOnlyTheSessionsOfStatelessRequests(t *testing.T) {
 	store := open(t)
-	write(t, store, session.Key{Name: session.ScratchPrefix + "notes"}, turns(1, "lasting"))
-	write(t, store, session.Key{Name: session.ScratchPrefix + "X"}, func(c *session.Change) {
-		c.Add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "passing", Options: &session.Options{Scratch: true}})
+	write(t, store, session.Key{Name: "scratch:notes"}, turns(1, "lasting"))
+	write(t, store, session.Key{Name: "x"}, func(c *session.Change) {
+		c.Kind = session.KindRequest
+		c.Add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "passing"})
 	})
 	if text := export(t, store); !strings.Contains(text, "lasting") || strings.Contains(text, "passing") {
 		t.Errorf("got %s", text)

@@ -9,14 +9,13 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pulsegate/pulsegate/session"
 )
 
 // Export writes the sessions that keys name or, with no keys, every user's
-// sessions and the records. The store may be in use: each session is written
+// sessions, but for those of stateless requests, and the records. The store may be in use: each session is written
 // as it was at one moment. A key that names no session is a [session.ErrInvalid].
 func Export(ctx context.Context, store session.Store, w io.Writer, keys ...session.Key) error {
 	keys, records, err := choose(ctx, store, keys)
@@ -25,8 +24,9 @@ func Export(ctx context.Context, store session.Store, w io.Writer, keys ...sessi
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
 	_ = writeMarker(out, marker{Type: typeArchive, Format: format}) // out keeps its first error for Flush
+	x := &exporter{store: store, out: out, written: map[userFile]bool{}}
 	for _, key := range keys {
-		if err := exportSession(ctx, store, out, key); err != nil {
+		if err := x.writeSession(ctx, key); err != nil {
 			return fmt.Errorf("exporting session %q: %w", key, err)
 		}
 	}
@@ -84,7 +84,7 @@ func listKeys(ctx context.Context, store session.Store, user string, keys map[se
 				return err
 			}
 			for _, head := range heads {
-				if !isScratch(ctx, store, head.Key) {
+				if head.Kind != session.KindRequest {
 					keys[head.Key] = true
 				}
 			}
@@ -95,39 +95,38 @@ func listKeys(ctx context.Context, store session.Store, user string, keys map[se
 	return nil
 }
 
-// isScratch reports whether a session lasts for one request. Its name does not settle that, since users may choose any.
-func isScratch(ctx context.Context, store session.Store, key session.Key) bool {
-	if !strings.HasPrefix(key.Name, session.ScratchPrefix) {
-		return false
-	}
-	for first, err := range session.Events(ctx, store, key, 0, 1) {
-		return err == nil && first.Options != nil && first.Options.Scratch // the export meets an error again
-	}
-	return true // it is gone already
+type exporter struct {
+	store   session.Store
+	out     *bufio.Writer
+	written map[userFile]bool
 }
 
-func exportSession(ctx context.Context, store session.Store, out *bufio.Writer, key session.Key) error {
-	head, err := session.HeadOf(ctx, store, key)
+func (x *exporter) writeSession(ctx context.Context, key session.Key) error {
+	head, err := session.HeadOf(ctx, x.store, key)
 	if err != nil {
 		return err
 	}
 	var last int64
-	for entry, err := range session.Entries(ctx, store, key, 0, head.Seq) {
+	for entry, err := range session.Entries(ctx, x.store, key, 0, head.Seq) {
 		if err != nil {
 			return err
 		}
 		if last == 0 {
-			_ = writeMarker(out, marker{Type: typeSession, User: key.User, Name: key.Name, Agent: head.Agent, Title: head.Title, Seq: head.Seq})
+			_ = writeMarker(x.out, marker{Type: typeSession, User: key.User, Name: key.Name,
+				Kind: head.Kind, Parent: head.Parent, Agent: head.Agent, Title: head.Title, Seq: head.Seq})
 		} else if entry.Seq != last+1 {
 			break
 		}
-		_, _ = out.Write(entry.JSON)
-		if err := out.WriteByte('\n'); err != nil {
+		if err := x.writeFiles(ctx, key.User, entry.JSON); err != nil {
+			return err
+		}
+		_, _ = x.out.Write(entry.JSON)
+		if err := x.out.WriteByte('\n'); err != nil {
 			return err
 		}
 		last = entry.Seq
 	}
-	now, err := session.HeadOf(ctx, store, key)
+	now, err := session.HeadOf(ctx, x.store, key)
 	if err == nil && last > 0 && (last != head.Seq || now.Generation != head.Generation) {
 		return fmt.Errorf("%w: it was deleted or trimmed meanwhile; try again", session.ErrConflict)
 	}

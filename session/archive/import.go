@@ -2,16 +2,15 @@ package archive
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"slices"
+	"time"
 
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/format1"
 )
 
 // batchBytes is roughly how much of a log one commit holds.
@@ -31,8 +30,10 @@ func Import(ctx context.Context, store session.Store, r io.ReadSeeker) (imported
 	if err != nil {
 		return nil, err
 	}
-	err = walk(r, visitor{
+	kinds := format1.NewKinds()
+	err = walk(r, kinds, visitor{
 		onSession: func(head session.Head, log events) error { return compare(ctx, store, head, log) },
+		onFile:    func(string, session.File, io.Reader) error { return nil },
 		onRecord:  func(session.Record) error { return nil },
 	})
 	if err != nil {
@@ -41,13 +42,16 @@ func Import(ctx context.Context, store session.Store, r io.ReadSeeker) (imported
 	if _, err := r.Seek(start, io.SeekStart); err != nil {
 		return nil, err
 	}
-	err = walk(r, visitor{
+	err = walk(r, kinds, visitor{
 		onSession: func(head session.Head, log events) error {
 			wrote, err := restore(ctx, store, head, log)
 			if wrote {
 				imported = append(imported, head.Key)
 			}
 			return err
+		},
+		onFile: func(user string, file session.File, content io.Reader) error {
+			return restoreFile(ctx, store, user, file, content)
 		},
 		onRecord: func(r session.Record) error { return restoreRecord(ctx, store, r) },
 	})
@@ -91,7 +95,7 @@ func restore(ctx context.Context, store session.Store, head session.Head, log ev
 		return false, err
 	}
 	if own.Seq == 0 {
-		own.Agent, own.Title = head.Agent, head.Title
+		own.Kind, own.Parent, own.Agent, own.Title = head.Kind, head.Parent, head.Agent, head.Title
 	}
 	change, size, checked := own.Change(), 0, own.Seq == 0
 	for e, err := range log {
@@ -144,8 +148,8 @@ func commit(ctx context.Context, store session.Store, c *session.Change) error {
 	if err != nil {
 		return err
 	}
-	// With no holders, no gateway recovers a turn whose end is in the next batch.
-	b.Holders, b.TrimTo = nil, 0
+	// With no holders and nothing due, no gateway recovers a turn whose end is in the next batch.
+	b.Holders, b.Due, b.TrimTo = nil, time.Time{}, 0
 	if err = store.Append(ctx, b); !errors.Is(err, session.ErrConflict) {
 		return err
 	}
@@ -158,45 +162,4 @@ func commit(ctx context.Context, store session.Store, c *session.Change) error {
 		}
 	}
 	return store.Append(ctx, b)
-}
-
-func restoreRecord(ctx context.Context, store session.Store, r session.Record) error {
-	for {
-		own, err := store.Get(ctx, r.Name)
-		if err != nil {
-			return err
-		}
-		value := r.Value
-		if own.Value != nil {
-			if value = merge(own.Value, r.Value); value == nil {
-				return nil
-			}
-		}
-		if err := store.Put(ctx, session.Record{Name: r.Name, Value: value, Version: own.Version}); !errors.Is(err, session.ErrConflict) {
-			return err
-		}
-	}
-}
-
-// merge returns a JSON list, such as a user's schedules, with those entries of
-// another whose ids it lacks. It returns nil if there is nothing to add.
-func merge(own, other []byte) []byte {
-	var list, more []json.RawMessage
-	if cmp.Or(json.Unmarshal(own, &list), json.Unmarshal(other, &more)) != nil {
-		return nil
-	}
-	idOf := func(entry json.RawMessage) string {
-		var named struct{ ID string }
-		_ = json.Unmarshal(entry, &named) // one without an id is not merged
-		return named.ID
-	}
-	known := map[string]bool{"": true}
-	for _, entry := range list {
-		known[idOf(entry)] = true
-	}
-	if more = slices.DeleteFunc(more, func(entry json.RawMessage) bool { return known[idOf(entry)] }); len(more) == 0 {
-		return nil
-	}
-	merged, _ := json.Marshal(append(list, more...)) // each entry is valid JSON
-	return merged
 }

@@ -14,10 +14,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/session/internal/format1"
 )
 
 // maxSeq is the largest whole number that every JSON reader holds exactly.
 const maxSeq = 1 << 53
+
+var knownKinds = []session.Kind{session.KindChat, session.KindHeartbeat, session.KindSchedule, session.KindAgent, session.KindRequest}
 
 // events yields a session's events, each of them checked.
 type events = iter.Seq2[*session.Event, error]
@@ -25,35 +28,43 @@ type events = iter.Seq2[*session.Event, error]
 // visitor takes the parts of an archive. onSession must use up its events unless it fails.
 type visitor struct {
 	onSession func(head session.Head, log events) error
+	onFile    func(user string, file session.File, content io.Reader) error // before the event that names it is yielded
 	onRecord  func(r session.Record) error
 }
 
 type reader struct {
-	lines *bufio.Scanner
-	line  int
-	seen  map[session.Key]bool
+	visitor
+	kinds  *format1.Kinds
+	format int
+	lines  *bufio.Scanner
+	line   int
+	seen   map[session.Key]bool
+	files  map[userFile]bool
 }
 
 // walk reads an archive up to its first fault, which is a [session.ErrInvalid] that names the line.
-func walk(source io.Reader, v visitor) error {
-	r := &reader{lines: bufio.NewScanner(source), seen: map[session.Key]bool{}}
+// It gives format 1 in the present form. kinds learns from such an archive, so a second walk has them right.
+func walk(source io.Reader, kinds *format1.Kinds, v visitor) error {
+	r := &reader{visitor: v, kinds: kinds, lines: bufio.NewScanner(source), seen: map[session.Key]bool{}, files: map[userFile]bool{}}
 	r.lines.Buffer(make([]byte, 64<<10), maxLine)
 	switch m, err := r.marker(); {
 	case err != nil:
 		return err
 	case m.Type != typeArchive:
 		return r.invalid("this is not the start of an export")
-	case m.Format != format:
-		return r.invalid("the export has format %d, and this version reads format %d", m.Format, format)
+	case m.Format < 1 || m.Format > format:
+		return r.invalid("the export has format %d, and this version reads formats 1 to %d", m.Format, format)
+	default:
+		r.format = m.Format
 	}
 	for {
 		m, err := r.marker()
 		switch {
 		case err != nil:
 		case m.Type == typeSession:
-			err = r.session(m, v)
+			err = r.session(m)
 		case m.Type == typeRecord:
-			err = r.record(m, v)
+			err = r.record(m)
 		case m.Type != typeEnd:
 			err = r.invalid("expected a session, a record or the end, but found the type %q", session.Excerpt(m.Type, 40))
 		case r.scan():
@@ -111,18 +122,23 @@ func (r *reader) marker() (m marker, err error) {
 	return m, nil
 }
 
-func (r *reader) record(m marker, v visitor) error {
+func (r *reader) record(m marker) error {
 	if m.Name == "" || len(m.Name) > 1024 || strings.Contains(m.Name, "\x00") || !portable(m.Name) {
 		return r.invalid("no record named %q can be imported", session.Excerpt(m.Name, 40))
 	}
-	return v.onRecord(session.Record{Name: m.Name, Value: append([]byte{}, m.Value...)})
+	return r.onRecord(session.Record{Name: m.Name, Value: append([]byte{}, m.Value...)})
 }
 
-func (r *reader) session(m marker, v visitor) error {
-	head := session.Head{Key: session.Key{User: m.User, Name: m.Name}, Agent: m.Agent, Title: m.Title, Seq: m.Seq}
+func (r *reader) session(m marker) error {
+	head := session.Head{Key: session.Key{User: m.User, Name: m.Name}, Kind: m.Kind, Parent: m.Parent, Agent: m.Agent, Title: m.Title, Seq: m.Seq}
+	if r.format == 1 {
+		head.Kind, head.Parent = r.kinds.Of(head.Key)
+	}
 	switch {
-	case cmp.Or(head.Key.Validate(), session.ValidateID(m.User), session.ValidateID(m.Agent)) != nil:
-		return r.invalid("the session's name, user or agent is missing, too long, or holds control characters")
+	case cmp.Or(head.Key.Validate(), session.ValidateID(m.User), session.ValidateID(m.Agent), session.ValidateID(m.Parent)) != nil:
+		return r.invalid("the session's name, user, agent or parent is missing, too long, or holds control characters")
+	case !slices.Contains(knownKinds, head.Kind):
+		return r.invalid("there is no kind of session named %q", session.Excerpt(string(m.Kind), 40))
 	case len(m.Title) > 1024 || strings.Contains(m.Title, "\x00"):
 		return r.invalid("the session's title is too long or holds a NUL")
 	case m.Seq < 1 || m.Seq > maxSeq:
@@ -131,39 +147,13 @@ func (r *reader) session(m marker, v visitor) error {
 		return r.invalid("session %q comes twice", head.Key)
 	}
 	r.seen[head.Key] = true
-	return v.onSession(head, func(yield func(*session.Event, error) bool) {
+	return r.onSession(head, func(yield func(*session.Event, error) bool) {
 		for last := int64(0); last < head.Seq; {
-			e, err := r.event(last, head.Seq)
+			e, err := r.event(head.Key, last, head.Seq)
 			if !yield(e, err) || err != nil {
 				return
 			}
 			last = e.Seq
 		}
 	})
-}
-
-// event reads the event after last. The first may have any seq, since a log can be trimmed at its start.
-func (r *reader) event(last, end int64) (*session.Event, error) {
-	notStored := []session.Type{"", typeArchive, typeSession, typeRecord, typeEnd, "ready", "ack", "error",
-		session.TypeDelta, session.TypeReasoning, session.TypeProgress, session.TypeNotice}
-	line, err := r.next()
-	if err != nil {
-		return nil, err
-	}
-	switch e, err := session.Decode(bytes.Clone(line)); {
-	case err != nil:
-		return nil, r.invalid("this is not an event: %s", session.Excerpt(err.Error(), 200))
-	case slices.Contains(notStored, e.Type):
-		return nil, r.invalid("expected events up to seq %d, but found the type %q", end, e.Type)
-	case last > 0 && e.Seq != last+1:
-		return nil, r.invalid("expected seq %d, but found %d", last+1, e.Seq)
-	case e.Seq < 1 || e.Seq > end:
-		return nil, r.invalid("expected a seq from 1 to %d, but found %d", end, e.Seq)
-	case e.Time.IsZero():
-		return nil, r.invalid("the event has no time")
-	case session.ValidateID(e.ID) != nil:
-		return nil, r.invalid("the event's id is too long or holds control characters")
-	default:
-		return e, nil
-	}
 }

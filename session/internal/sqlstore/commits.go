@@ -46,7 +46,7 @@ func (j *Journal) read(ctx context.Context, after int64, filter session.Filter, 
 func (j *Journal) scan(ctx context.Context, after, end int64, filter session.Filter, limit int) (p page, err error) {
 	p.next = end
 	if filter.Events {
-		err = j.scanEvents(ctx, &p, after, filter.User, limit)
+		err = j.scanEvents(ctx, &p, after, filter, limit)
 	}
 	if filter.Records && err == nil {
 		err = j.scanRecords(ctx, &p, after, filter.Prefix)
@@ -63,21 +63,23 @@ func (j *Journal) scan(ctx context.Context, after, end int64, filter session.Fil
 		}
 	}
 	if filter.Bodies && size > 0 {
-		err = j.loadBodies(ctx, &p, after, filter.User)
+		err = j.loadBodies(ctx, &p, after, filter)
 	}
 	return p, err
 }
 
-func (j *Journal) scanEvents(ctx context.Context, p *page, after int64, user *string, limit int) error {
+func (j *Journal) scanEvents(ctx context.Context, p *page, after int64, filter session.Filter, limit int) error {
 	// The outer join keeps the events of deleted sessions, so that LIMIT bounds the work.
-	const sql = `SELECT e.position, e.seq, length(e.body), coalesce(s.user_name, ''), coalesce(s.name, ''), coalesce(s.kind, ''), coalesce(s.generation, 0)
+	const sql = `SELECT e.position, e.seq, e.searched, length(e.body),
+			coalesce(s.user_name, ''), coalesce(s.name, ''), coalesce(s.kind, ''), coalesce(s.generation, 0)
 		FROM events e LEFT JOIN sessions s ON s.id = e.session
 		WHERE e.position > $1 AND e.position <= $2 ORDER BY e.position LIMIT $3`
 	rows := 0
 	return j.query(ctx, sql, []any{after, p.next, scanRows}, func(row Row) (bool, error) {
 		var c commit
-		err := row.Scan(&c.position, &c.Seq, &c.size, &c.Key.User, &c.Key.Name, &c.Kind, &c.Generation)
-		if deleted := c.Kind == ""; !deleted && (user == nil || *user == c.Key.User) {
+		var searched bool
+		err := row.Scan(&c.position, &c.Seq, &searched, &c.size, &c.Key.User, &c.Key.Name, &c.Kind, &c.Generation)
+		if deleted := c.Kind == ""; !deleted && (filter.User == nil || *filter.User == c.Key.User) && (searched || !filter.Searched) {
 			p.commits = append(p.commits, c)
 		}
 		if rows++; rows == scanRows || len(p.commits) == limit {
@@ -106,10 +108,10 @@ func (j *Journal) scanRecords(ctx context.Context, p *page, after int64, prefix 
 }
 
 // loadBodies gives the page's events their JSON, and drops those that have been removed since the scan.
-func (j *Journal) loadBodies(ctx context.Context, p *page, after int64, user *string) error {
-	const sql = `SELECT position, body FROM events e WHERE position > $1 AND position <= $2
+func (j *Journal) loadBodies(ctx context.Context, p *page, after int64, filter session.Filter) error {
+	const sql = `SELECT position, body FROM events e WHERE position > $1 AND position <= $2 AND (searched OR NOT $4)
 		AND (SELECT coalesce(user_name = $3, true) FROM sessions WHERE id = e.session)`
-	err := j.query(ctx, sql, []any{after, p.next, user}, func(row Row) (bool, error) {
+	err := j.query(ctx, sql, []any{after, p.next, filter.User, filter.Searched}, func(row Row) (bool, error) {
 		var position int64
 		var body []byte
 		err := row.Scan(&position, &body)

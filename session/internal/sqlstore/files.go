@@ -30,8 +30,10 @@ const (
 	UseFile      = `INSERT INTO file_uses (session, file, seq) VALUES ($1, $2, $3) ON CONFLICT (session, file) DO UPDATE SET seq = excluded.seq`
 )
 
+var errNoFile = fmt.Errorf("%w: there is no such file", session.ErrNotFound)
+
 // ErrMissingFile refuses a batch that names a file which its user does not have.
-var ErrMissingFile = fmt.Errorf("%w: %w", session.ErrInvalid, session.ErrNotFound)
+var ErrMissingFile = fmt.Errorf("%w: %w", session.ErrInvalid, errNoFile)
 
 // Chunk is a piece of a blob, which is the bytes of one or more files of one user.
 type Chunk struct {
@@ -127,7 +129,7 @@ func fill(buffer []byte, r io.Reader) (filled int, err error) {
 // OpenFile implements [session.Files].
 func (f Files) OpenFile(ctx context.Context, user, id string) (session.File, io.ReadCloser, error) {
 	if !fileid.Valid(id) {
-		return session.File{}, nil, session.ErrNotFound
+		return session.File{}, nil, errNoFile
 	}
 	found, err := Collect(ctx, f.query, func(row Row) (u Upload, err error) {
 		err = row.Scan(&u.ID, &u.Name, &u.MIME, &u.Size, &u.Blob)
@@ -137,7 +139,7 @@ func (f Files) OpenFile(ctx context.Context, user, id string) (session.File, io.
 		return session.File{}, nil, err
 	}
 	if len(found) == 0 {
-		return session.File{}, nil, session.ErrNotFound
+		return session.File{}, nil, errNoFile
 	}
 	return found[0].File, io.NopCloser(&blobReader{ctx: ctx, query: f.query, blob: found[0].Blob, size: found[0].Size}), nil
 }
@@ -160,7 +162,7 @@ func (r *blobReader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if len(found) == 0 || len(found[0]) == 0 {
-			return 0, session.ErrNotFound
+			return 0, errNoFile
 		}
 		r.unread = found[0]
 		r.next += int64(len(r.unread))
