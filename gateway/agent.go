@@ -3,10 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
+	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/runner/budget"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools/memory"
 )
@@ -18,6 +21,12 @@ const defaultPrompt = "You are a helpful, always-on assistant with tools and a w
 // agent puts together what a session's next turn runs with, under the config in force.
 func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent, error) {
 	s, user := g.setup.Load(), state.Key.User
+	switch admitted, err := g.admits(ctx, user); {
+	case err != nil:
+		return runner.Agent{}, fmt.Errorf("%w: %w", agentloop.ErrUnavailable, err)
+	case !admitted:
+		return runner.Agent{}, errors.New("the user no longer has access")
+	}
 	if !s.Config.MayUse(user, state.Agent) {
 		return runner.Agent{}, fmt.Errorf("the config no longer offers this session's agent %q; start another session", state.Agent)
 	}
@@ -25,10 +34,10 @@ func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent
 	if err := os.MkdirAll(workspace, 0o700); err != nil {
 		return runner.Agent{}, fmt.Errorf("making the workspace: %w", err)
 	}
-	name, budgets := state.Model, []budget{g.ledger.ofUser(s.Config, user)}
+	name, budgets := s.chosenModel(state), []budget.Budget{userBudget(s.Config, user)}
 	if state.Origin.Root() == session.SourceHeartbeat {
 		beat, _ := g.wake.Heartbeat(ctx, state.Agent)
-		name, budgets = cmp.Or(beat.Model, name), append(budgets, g.ledger.ofBeat(state.Agent, beat))
+		name, budgets = cmp.Or(beat.Model, name), append(budgets, beatBudget(state.Agent, beat))
 	}
 	model, err := s.models.choose(state.Agent, name)
 	if err != nil {
@@ -40,8 +49,9 @@ func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent
 		prompt += "\n\n" + notes
 	}
 	return runner.Agent{
-		Model:         limit(model.Model, budgets...),
-		Window:        model.window,
+		Model:         g.ledger.Limit(model.Model, budgets...),
+		ModelName:     model.name,
+		Window:        model.window(ctx),
 		MaxOutput:     model.maxOutput,
 		Prompt:        prompt,
 		Workspace:     workspace,

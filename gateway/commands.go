@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,27 +24,30 @@ func (g *Gateway) commands() []agentloop.Command {
 }
 
 func (g *Gateway) modelCommand(ctx context.Context, in agentloop.Invocation) (string, error) {
-	models, name, notice := g.setup.Load().models, in.State.Model, ""
-	switch _, known := models.byName[in.Args]; {
+	s := g.setup.Load()
+	granted, name, notice := s.modelsOf(in.State.Key.User), s.chosenModel(in.State), ""
+	switch {
 	case in.Args == "":
-	case known || in.Args == ownModel:
+	case slices.Contains(granted, in.Args) || in.Args == ownModel:
 		name = in.Args
 		if err := g.loop.SetModel(ctx, in, name); err != nil {
 			return "", err
 		}
 	default:
-		notice = fmt.Sprintf("There is no model %q. ", session.Excerpt(in.Args, 64))
+		notice = fmt.Sprintf("There is no model %q for you to choose. ", session.Excerpt(in.Args, 64))
 	}
-	model, err := models.choose(in.State.Agent, name)
+	model, err := s.models.choose(in.State.Agent, name)
 	if err != nil {
 		return "", err
 	}
 	notice += "This session uses " + model.name + "."
-	if len(models.byName) == 0 {
+	switch {
+	case len(granted) > 0:
+		return notice + " /model takes: " + strings.Join(slices.Insert(granted, 0, ownModel), ", ") + ".", nil
+	case in.State.Key.User == session.Owner:
 		return notice + " Further models go under models in the config.", nil
 	}
-	names := append([]string{ownModel}, slices.Sorted(maps.Keys(models.byName))...)
-	return notice + " /model takes: " + strings.Join(names, ", ") + ".", nil
+	return notice + " No other has been granted to you.", nil
 }
 
 func (g *Gateway) toolsCommand(ctx context.Context, in agentloop.Invocation) (string, error) {

@@ -4,19 +4,31 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/demo"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
+	"github.com/pulsegate/pulsegate/session"
 )
 
 // model is a model with its fallbacks, ready for a turn.
 type model struct {
 	runner.Model
-	name              string
-	window, maxOutput int
+	name      string
+	maxOutput int
+	first     *provider.Model // nil for the demo and a program's own model
+}
+
+// window returns the size of the first model's context window, or 0 if it has none to tell.
+func (m *model) window(ctx context.Context) int {
+	if m.first == nil {
+		return 0
+	}
+	return m.first.Window(ctx)
 }
 
 // models are those of one config.
@@ -61,28 +73,31 @@ func (m *models) open(c *config.Model) (*model, error) {
 	if c == nil {
 		return nil, nil
 	}
-	var chain []windowed
+	var chain []*provider.Model
 	for _, c := range append([]config.Model{*c}, c.Fallbacks...) {
 		client, err := provider.New(c.Config)
 		if err != nil {
 			return nil, err
 		}
-		m.clients, chain = append(m.clients, client), append(chain, windowed{client, cmp.Or(c.ContextWindow, runner.DefaultWindow)})
+		m.clients, chain = append(m.clients, client), append(chain, client)
 	}
-	return &model{retry.New(chain...), c.Name, c.ContextWindow, c.MaxTokens}, nil
+	return &model{Model: retry.New(chain...), name: c.Name, maxOutput: c.MaxTokens, first: chain[0]}, nil
 }
 
-// windowed refuses a request that was fitted to a larger model's window, since some servers would silently cut it.
-type windowed struct {
-	*provider.Model
-	window int
+// modelsOf returns the names of the models that a user may choose, in order.
+func (s *setup) modelsOf(user string) []string {
+	if user == session.Owner {
+		return slices.Sorted(maps.Keys(s.Config.Models))
+	}
+	return slices.Sorted(slices.Values(s.Config.GrantsOf(user).Models))
 }
 
-func (m windowed) Complete(ctx context.Context, req runner.Request, out runner.Stream) (runner.Reply, error) {
-	if req.Tokens() > m.window {
-		return runner.Reply{}, fmt.Errorf("%s: %w", m.Name(), runner.ErrTooLong)
+// chosenModel returns the name of the model that a session has chosen, or "" unless its user may still choose it.
+func (s *setup) chosenModel(state *session.State) string {
+	if state.Model != "" && slices.Contains(s.modelsOf(state.Key.User), state.Model) {
+		return state.Model
 	}
-	return m.Model.Complete(ctx, req, out)
+	return ""
 }
 
 // choose returns the named model, or else the agent's own.

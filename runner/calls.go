@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pulsegate/pulsegate/internal/guard"
+	"github.com/pulsegate/pulsegate/internal/schema"
+	"github.com/pulsegate/pulsegate/runner/internal/markup"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -43,7 +44,11 @@ func (t *turn) finishRound(ctx context.Context) error {
 // makeCalls runs batch after batch, and stores each result as it comes. A call
 // that waits lets its batch finish, and holds up the batches after it.
 func (t *turn) makeCalls(ctx context.Context, calls []session.Call) error {
-	var worked, waiting atomic.Bool
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		calls[i] = t.resolve(call)
+	}
+	var waiting atomic.Bool
 	for rest := calls; len(rest) > 0; {
 		width := max(1, t.concurrent(rest))
 		batch, ctx := errgroup.WithContext(ctx)
@@ -57,7 +62,6 @@ func (t *turn) makeCalls(ctx context.Context, calls []session.Call) error {
 				} else if err != nil {
 					return err
 				}
-				worked.CompareAndSwap(false, result.Status == session.StatusOK)
 				return t.session.Record(ctx, result)
 			})
 		}
@@ -69,7 +73,6 @@ func (t *turn) makeCalls(ctx context.Context, calls []session.Call) error {
 		}
 		rest = rest[width:]
 	}
-	t.countRepeats(calls, worked.Load())
 	return nil
 }
 
@@ -83,10 +86,29 @@ func (t *turn) concurrent(calls []session.Call) int {
 	return len(calls)
 }
 
-// tool returns the named tool, or one that tells the model of its mistake.
+// resolve returns the call that is meant: of the tool itself, with arguments of the types that it takes.
+func (t *turn) resolve(call session.Call) session.Call {
+	if call.Fault != "" {
+		return call
+	}
+	if call.Name == callTool {
+		call = unwrapCall(call)
+	}
+	if tool := t.tool(call.Name); tool.Schema != nil {
+		call.Args = schema.Convert(tool.Schema(), call.Args)
+	}
+	if scrap := markup.InArguments(call.Args); scrap != "" {
+		call.Fault = "an argument holds " + scrap + ", a scrap of your own call syntax; write the call again without it"
+	}
+	return call
+}
+
+// tool returns the named tool, whether or not it was offered, or one that tells the model of its mistake.
 func (t *turn) tool(name string) tools.Tool {
-	if i := slices.IndexFunc(t.Tools, func(tool tools.Tool) bool { return tool.Name == name }); i >= 0 {
-		return t.Tools[i]
+	for _, list := range [][]tools.Tool{t.offered, t.Tools} {
+		if i := slices.IndexFunc(list, func(tool tools.Tool) bool { return tool.Name == name }); i >= 0 {
+			return list[i]
+		}
 	}
 	return tools.Tool{Run: func(context.Context, tools.Call) (tools.Result, error) {
 		return tools.Result{}, fmt.Errorf("there is no tool named %q; use one of those on offer", name)
@@ -127,22 +149,6 @@ func (t *turn) call(ctx context.Context, call session.Call) (session.Event, erro
 	return session.Event{Type: session.TypeToolResult, Call: call.ID, Name: call.Name, Status: status,
 		Output: bound.Bound(tools.Describe(result.Text, err)), Images: result.Images,
 		Millis: time.Since(start).Milliseconds()}, nil
-}
-
-func (t *turn) countRepeats(calls []session.Call, worked bool) {
-	if worked {
-		t.repeats = 0
-		return
-	}
-	var failed strings.Builder
-	for _, call := range calls {
-		failed.WriteString(call.Name)
-		failed.Write(call.Args)
-	}
-	if failed.String() != t.failed {
-		t.failed, t.repeats = failed.String(), 0
-	}
-	t.repeats++
 }
 
 // makeUnique gives a new id to each call that has none, or one that the history or an earlier call has.

@@ -91,7 +91,9 @@ func TestEveryRequestFitsAndHoldsTheTaskWordForWord(t *testing.T) {
 
 func TestOldToolOutputGoesBeforeAnySummary(t *testing.T) {
 	var m memory
-	agent := runner.Agent{Window: 8000, Tools: []tools.Tool{tool("f", func(context.Context, tools.Call) (string, error) { return strings.Repeat("x", 3000), nil })}}
+	agent := runner.Agent{Window: 8000, Tools: []tools.Tool{tool("f", func(_ context.Context, call tools.Call) (string, error) {
+		return call.ID + strings.Repeat("x", 3000), nil
+	})}}
 	rounds := 0
 	agent.Model = model(func(req runner.Request) (runner.Reply, error) {
 		if rounds++; isSummary(req) || rounds > 12 {
@@ -168,5 +170,121 @@ func TestCompactOnRequestAsksOnlyForASummary(t *testing.T) {
 	m.add(session.Event{Type: session.TypeCompact})
 	if _, err := m.turn(t.Context(), runner.Agent{Model: c}); err != nil || len(c.others) != 0 || len(m.State().History) != 1 {
 		t.Errorf("%v; %d other requests; history: %d", err, len(c.others), len(m.State().History))
+	}
+}
+
+func TestNothingIncompleteReplacesTheConversation(t *testing.T) {
+	for name, bad := range map[string]runner.Reply{
+		"cut by length":   {Text: "The user sa", End: runner.EndLength},
+		"cut by a filter": {Text: "The user sa", End: runner.EndFilter},
+		"cut otherwise":   {Text: "The user sa", End: runner.EndEarly},
+		"only a thought":  {Text: "<think>The user sa</think>"},
+	} {
+		m := talked(t, 2)
+		before := m.State().History
+		m.add(session.Event{Type: session.TypeCompact})
+		if _, err := m.turn(t.Context(), runner.Agent{Model: &says{replies: []runner.Reply{bad}}}); err == nil || !slices.Equal(m.State().History, before) {
+			t.Errorf("%s: %v, and %d messages are left of %d", name, err, len(m.State().History), len(before))
+		}
+		m.add(session.Event{Type: session.TypeCompact})
+		if _, err := m.turn(t.Context(), runner.Agent{Model: &says{replies: []runner.Reply{bad, {Text: "shorter"}}}}); err != nil {
+			t.Fatalf("%s, then whole: %v", name, err)
+		}
+		holds(t, m.State().History[0].Text, "shorter", "!The user sa")
+	}
+}
+
+func TestAWindowThatTheModelNamesIsUsed(t *testing.T) {
+	m := talked(t, 20)
+	c := &chatty{refuse: func(req runner.Request) error {
+		if req.Tokens > 4096 {
+			return &runner.WindowError{Window: 4096}
+		}
+		return nil
+	}}
+	m.answer(t, runner.Agent{Model: c}, "the current request")
+	holds(t, c.last(), "SUMMARY", "the current request")
+}
+
+// The model counts a token for so many bytes, and would cut a prompt that is over its window in silence.
+func TestEstimatesFollowTheProvidersCount(t *testing.T) {
+	const window = 16_000
+	for _, bytesPerToken := range []int{1, 3, 5} {
+		var m memory
+		largest := 0
+		agent := runner.Agent{Window: window, Model: model(func(req runner.Request) (runner.Reply, error) {
+			count := len(req.System+textOf(req)) / bytesPerToken
+			largest = max(largest, count)
+			return runner.Reply{Text: "ok", Usage: session.Usage{Input: int64(count)}}, nil
+		})}
+		for range 100 {
+			m.answer(t, agent, strings.Repeat("word ", 200))
+		}
+		if largest > window || largest < window*3/4 {
+			t.Errorf("at %d bytes a token, the largest request took %d of %d tokens", bytesPerToken, largest, window)
+		}
+	}
+}
+
+func TestDenseOutputIsNotTakenForProse(t *testing.T) {
+	digits := tool("f", func(context.Context, tools.Call) (string, error) { return strings.Repeat("1234567\n", 500), nil })
+	var m memory
+	m.answer(t, runner.Agent{Window: 8000, Tools: []tools.Tool{digits}, Model: model(func(req runner.Request) (runner.Reply, error) {
+		if count := len(textOf(req)); count > 8000 { // each digit is a token
+			t.Errorf("a request of %d tokens", count)
+		}
+		if len(m.of(session.TypeToolResult)) > 0 {
+			return runner.Reply{Text: "ok"}, nil
+		}
+		return runner.Reply{Calls: slices.Repeat([]session.Call{call("f", "")}, 3)}, nil
+	})}, "go")
+}
+
+// moderator refuses each request that holds a banned word.
+func moderator() *chatty {
+	return &chatty{refuse: func(req runner.Request) error {
+		if strings.Contains(req.System+textOf(req), "BANNED") {
+			return runner.ErrModerated
+		}
+		return nil
+	}}
+}
+
+func TestOnlyWhatModerationRefusesIsWithheld(t *testing.T) {
+	for name, next := range map[string]session.Event{
+		"a turn":   {Type: session.TypeMessage, Source: session.SourceUser, Text: "go on"},
+		"/compact": {Type: session.TypeCompact},
+	} {
+		var m memory
+		for _, page := range []string{"first page", "a BANNED page", "third page", "BANNED again", "last page"} {
+			fetch := tool("fetch", func(context.Context, tools.Call) (string, error) { return page, nil })
+			m.answer(t, runner.Agent{Tools: []tools.Tool{fetch}, Model: &says{replies: []runner.Reply{calls("fetch", "{}"), {Text: "read"}}}}, "fetch")
+		}
+		m.add(next)
+		c := moderator()
+		if _, err := m.turn(t.Context(), runner.Agent{Model: c}); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		requests := slices.Concat(c.summaries, c.others)
+		holds(t, textOf(requests[len(requests)-1]), "first page", "third page", "last page")
+		holds(t, m.told(), `tool result that begins "a BANNED page"`, "BANNED again")
+
+		c = moderator()
+		if m.answer(t, runner.Agent{Model: c}, "more"); len(c.others) != 1 {
+			t.Errorf("%s: the next turn took %d requests", name, len(c.others))
+		}
+	}
+}
+
+func TestAMessageThatModerationRefusesWedgesNothing(t *testing.T) {
+	m, c := talked(t, 2), moderator()
+	_, err := m.turn(t.Context(), runner.Agent{Model: c}, "say BANNED")
+	holds(t, fmt.Sprint(err), "because of your message")
+	m.answer(t, runner.Agent{Model: c}, "something else")
+	holds(t, c.last(), "<task 0>", "<task 1>")
+
+	_, err = m.turn(t.Context(), runner.Agent{Model: c, Prompt: "BANNED"}, "hello")
+	if holds(t, fmt.Sprint(err), "check the agent's prompt"); len(m.of(session.TypeCompacted)) != 1 {
+		t.Error("a refused prompt cost the session its messages")
 	}
 }

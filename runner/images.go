@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/pulsegate/pulsegate/session"
@@ -36,5 +37,12 @@ func (t *turn) clearImages(ctx context.Context) error {
 			picked, size = append(picked, m), size-session.ImageBytes(m.Images)
 		}
 	}
-	return t.recordCompaction(ctx, session.Event{Cleared: seqs(picked)})
+	if len(picked) == 0 {
+		return nil
+	}
+	if err := t.recordCompaction(ctx, session.Event{Cleared: seqs(picked)}); err != nil {
+		return err
+	}
+	return t.tell(ctx, Notice{Text: fmt.Sprintf("The model no longer sees the %d oldest messages with images, since a conversation keeps only %d MB of them.",
+		len(picked), maxImageBytes/1_000_000)})
 }

@@ -6,11 +6,8 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
@@ -22,14 +19,12 @@ const (
 	DefaultWindow        = 128_000
 )
 
-// maxRepeats is how often in a row the same calls may fail before the turn is closed.
-const maxRepeats = 3
-
 // Agent is what a turn runs with.
 type Agent struct {
 	Model         Model
-	Window        int // the model's context window, in tokens
-	MaxOutput     int // tokens of the window to keep free for a reply; 0 for a fair share
+	ModelName     string // for the log, where a reply names no other
+	Window        int    // the model's context window, in tokens
+	MaxOutput     int    // tokens of the window to keep free for a reply; 0 for a fair share
 	Prompt        string
 	Workspace     string
 	Tools         []tools.Tool
@@ -65,21 +60,24 @@ type Outcome struct {
 func Run(ctx context.Context, agent Agent, s Session) (Outcome, error) {
 	agent.MaxIterations = cmp.Or(agent.MaxIterations, defaultMaxIterations)
 	agent.Window = cmp.Or(agent.Window, DefaultWindow)
-	t := &turn{Agent: agent, session: s, usage: s.State().Turn.Usage}
+	t := &turn{Agent: agent, session: s, outcome: Outcome{Model: agent.ModelName, Usage: s.State().Turn.Usage}}
+	t.offerTools()
 	answer, err := t.run(ctx)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return Outcome{Answer: answer, Usage: t.usage}, err
+	t.outcome.Answer = answer
+	return t.outcome, err
 }
 
 type turn struct {
 	Agent
 	session Session
-	usage   session.Usage
+	outcome Outcome // so far; its notices are those that wait for their place in the history
 
-	failed  string // the last round's calls, if all of them failed
-	repeats int    // how often in a row they have
+	system  string       // the prompt, with what it says of the tools
+	offered []tools.Tool // those of the agent's tools that requests describe, and those that reach the rest
+	told    []string     // the notices of replies that have been stored
 }
 
 func (t *turn) run(ctx context.Context) (*session.Event, error) {
@@ -87,15 +85,15 @@ func (t *turn) run(ctx context.Context) (*session.Event, error) {
 	if err := t.begin(ctx, opened); err != nil || !opened.Answers {
 		return nil, err
 	}
-	for iteration := opened.Steps + 1; ; iteration++ {
-		why := t.reasonToClose(iteration)
-		if err := t.session.Inject(ctx, iteration > 1 && why == ""); err != nil {
+	for step := opened.Steps + 1; ; step++ {
+		why := t.reasonToClose(step)
+		if err := t.session.Inject(ctx, step > 1 && why == ""); err != nil {
 			return nil, err
 		}
 		if why != "" {
 			return t.close(ctx, why)
 		}
-		reply, err := t.ask(ctx, t.Tools, "")
+		reply, err := t.ask(ctx, t.offered, "")
 		switch {
 		case err != nil:
 			return nil, err
@@ -103,8 +101,8 @@ func (t *turn) run(ctx context.Context) (*session.Event, error) {
 			if err := t.round(ctx, reply); err != nil {
 				return nil, err
 			}
-		case strings.TrimSpace(reply.Text) == "":
-			return t.close(ctx, "the model gave an empty reply")
+		case isBlank(reply.Text):
+			return t.close(ctx, whyEmpty[reply.End])
 		default:
 			return t.assistant(reply), nil
 		}
@@ -122,17 +120,15 @@ func (t *turn) begin(ctx context.Context, opened session.Turn) error {
 	return nil
 }
 
-func (t *turn) reasonToClose(iteration int) string {
-	switch {
-	case t.repeats >= maxRepeats:
-		return fmt.Sprintf("the same call failed %d times in a row", t.repeats)
-	case iteration >= t.MaxIterations:
+func (t *turn) reasonToClose(step int) string {
+	if step >= t.MaxIterations {
 		return fmt.Sprintf("it reached its limit of %d steps (max_iterations)", t.MaxIterations)
 	}
-	return ""
+	return t.checkProgress()
 }
 
-// close asks for a last answer without tools, and adds why, whatever the model says.
+// close asks for a last answer without tools, and tells why. The reason stays
+// out of the answer, which may be a heartbeat's word for "nothing to report".
 func (t *turn) close(ctx context.Context, why string) (*session.Event, error) {
 	t.session.Reset()
 	reply, err := t.ask(ctx, nil, "[This turn must end because "+why+". Answer now without tools: say what is done and what is left.]")
@@ -142,43 +138,26 @@ func (t *turn) close(ctx context.Context, why string) (*session.Event, error) {
 	if len(reply.Calls) > 0 {
 		reply.Calls, reply.Extra = nil, nil
 	}
-	if strings.TrimSpace(reply.Text) != "" {
-		reply.Text += "\n\n"
+	if remark := "The turn was closed because " + why + "."; isBlank(reply.Text) {
+		reply.Text, reply.End = "("+remark+")", EndWhole // some clients show nothing but the answer
+	} else {
+		t.tellLater(Notice{Text: remark})
 	}
-	reply.Text += "(The turn was closed because " + why + ".)"
 	return t.assistant(reply), nil
 }
 
+// assistant returns the event for a reply, and sees to it that a cut is told after it.
 func (t *turn) assistant(reply Reply) *session.Event {
-	if reply.Cut {
-		t.session.Notice("The reply was cut short by the model's output limit or content filter.")
+	if reply.End != EndWhole {
+		why := whyCut[reply.End]
+		t.tellLater(Notice{Text: "The reply was cut short " + why + ".", Note: "[Your last reply was cut short " + why + ".]"})
 	}
-	return &session.Event{Type: session.TypeAssistant, Text: reply.Text, Calls: reply.Calls,
-		Partial: reply.Cut, Reasoning: reply.Reasoning, Extra: reply.Extra}
+	e := &session.Event{Type: session.TypeAssistant, Text: reply.Text, Calls: reply.Calls,
+		Partial: reply.End != EndWhole, Reasoning: reply.Reasoning, Extra: reply.Extra, Model: reply.Model}
+	if reply.Usage.Total() > 0 {
+		e.Usage = &reply.Usage
+	}
+	return e
 }
 
-// complete makes one request and counts its tokens.
-func (t *turn) complete(ctx context.Context, req Request, out Stream) (Reply, error) {
-	if ctx.Err() != nil {
-		return Reply{}, context.Cause(ctx)
-	}
-	reply, err := t.Model.Complete(ctx, req, out)
-	t.usage = t.usage.Plus(reply.Usage)
-	reply.Extra = storable(reply.Extra)
-	for i := range reply.Calls {
-		call := &reply.Calls[i]
-		if call.Extra = storable(call.Extra); storable(call.Args) == nil {
-			call.Args, call.Fault = []byte("{}"), cmp.Or(call.Fault, "its arguments cannot be read")
-		}
-	}
-	return reply, err
-}
-
-// storable returns a model's JSON, or nil if a log that held it could not be read again.
-func storable(raw []byte) []byte {
-	const open, shut = "[[[[[[[[", "]]]]]]]]" // events nest it deeper, and decoders limit the depth
-	if len(raw) == 0 || !utf8.Valid(raw) || !json.Valid(raw) || !json.Valid(slices.Concat([]byte(open), raw, []byte(shut))) {
-		return nil
-	}
-	return raw
-}
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

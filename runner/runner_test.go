@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
@@ -144,40 +146,139 @@ func TestAFailedCallFailsAlone(t *testing.T) {
 }
 
 func TestLoopsEndInAClosingAnswerThatSaysWhy(t *testing.T) {
-	works := tool("works", func(context.Context, tools.Call) (string, error) { return "fine", nil })
-	for why, test := range map[string]struct {
-		calls    []session.Call
-		requests int
+	var polls int
+	agent := runner.Agent{MaxIterations: 20, Tools: []tools.Tool{
+		tool("same", func(context.Context, tools.Call) (string, error) { return "fine", nil }),
+		tool("poll", func(context.Context, tools.Call) (string, error) { polls++; return fmt.Sprint(polls / 3), nil }),
+	}}
+	for _, test := range []struct {
+		name, why string
+		tools     []string // called in turn, even when the model is offered none
+		requests  int
 	}{
-		"max_iterations":           {[]session.Call{call("works", "same")}, 10},
-		"the same call failed 3":   {[]session.Call{call("absent", "")}, 4},
-		"the model gave an empty ": {nil, 2},
+		{"polling that sees change", "max_iterations", []string{"poll"}, 20},
+		{"the same result", "no new result", []string{"same"}, 6},
+		{"the same failure", "same call failed", []string{"absent"}, 4},
+		{"two failures in turn", "same call failed", []string{"absent", "missing"}, 5},
+		{"success and failure in turn", "no new result", []string{"absent", "same"}, 7},
+		{"nothing", "empty reply", nil, 2},
 	} {
 		var requests []runner.Request
-		var m memory
-		answer, err := m.turn(t.Context(), runner.Agent{MaxIterations: 10, Tools: []tools.Tool{works}, Model: model(func(req runner.Request) (runner.Reply, error) {
+		agent.Model = model(func(req runner.Request) (reply runner.Reply, err error) {
+			if test.tools != nil {
+				reply.Calls = []session.Call{call(test.tools[len(requests)%len(test.tools)], "same id")}
+			}
 			requests = append(requests, req)
-			return runner.Reply{Calls: slices.Clone(test.calls)}, nil // even when it has no tools
-		})}, "go")
-		if err != nil || !strings.Contains(answer, why) || len(requests) != test.requests || requests[len(requests)-1].Tools != nil {
-			t.Errorf("%s: %q after %d requests, %v", why, answer, len(requests), err)
+			return reply, nil
+		})
+		var m memory
+		answer := m.answer(t, agent, "go")
+		if !strings.Contains(answer, test.why) || len(requests) != test.requests || requests[len(requests)-1].Tools != nil {
+			t.Errorf("%s: %q after %d requests", test.name, answer, len(requests))
 		}
 		ids := map[string]bool{"": true}
 		for _, result := range m.of(session.TypeToolResult) {
 			if ids[result.Call] {
-				t.Errorf("%s: the id %q is empty or repeated", why, result.Call)
+				t.Errorf("%s: the id %q is empty or repeated", test.name, result.Call)
 			}
 			ids[result.Call] = true
 		}
 	}
 }
 
-func TestCutTextIsMarked(t *testing.T) {
+func TestTheSameCallInEachTurnIsNoLoop(t *testing.T) {
 	var m memory
-	_, err := m.turn(t.Context(), runner.Agent{Model: model(func(runner.Request) (runner.Reply, error) {
-		return runner.Reply{Text: "half", Cut: true}, nil
-	})}, "go")
-	if err != nil || !m.of(session.TypeAssistant)[0].Partial || len(m.notices) != 1 {
-		t.Errorf("%+v, %q, %v", m.events, m.notices, err)
+	for range 6 {
+		agent := runner.Agent{Model: &says{replies: []runner.Reply{calls("absent", "{}"), {Text: "no luck"}}}}
+		holds(t, m.answer(t, agent, "go")+m.told(), "no luck", "!closed", "!repeating")
 	}
+}
+
+func TestTheClosingRemarkStaysOutOfAnAnswer(t *testing.T) {
+	var m memory
+	beat := &says{replies: []runner.Reply{calls("absent", "{}"), {}, {Text: "HEARTBEAT_OK"}}}
+	if answer := m.answer(t, runner.Agent{Model: beat}, "go"); answer != "HEARTBEAT_OK" {
+		t.Errorf("the answer is %q", answer)
+	}
+	holds(t, m.told(), "closed because the model gave an empty reply")
+}
+
+func TestEachWayToBeCutIsStoredAndToldToTheModel(t *testing.T) {
+	for end, why := range map[runner.End]string{runner.EndLength: "output limit", runner.EndFilter: "content filter", runner.EndEarly: "by the provider."} {
+		var m memory
+		cut := &says{replies: []runner.Reply{{Text: "half", End: end}, {Text: "whole"}}}
+		m.answer(t, runner.Agent{Model: cut}, "go")
+		m.answer(t, runner.Agent{Model: cut}, "go on")
+		if replies := m.of(session.TypeAssistant); !replies[0].Partial || replies[1].Partial {
+			t.Errorf("%s: the wrong replies are partial: %+v", why, replies)
+		}
+		holds(t, m.told(), why)
+		holds(t, textOf(cut.requests[1]), "half\n[Your last reply was cut short", why)
+	}
+}
+
+func TestAModelsNoticesAreStoredOnce(t *testing.T) {
+	notices := []runner.Notice{{Text: "a fallback answered"}, {Text: "a tool is left out", Note: "[no such tool]"}}
+	first := calls("absent", "{}")
+	first.Notices = notices
+	var m memory
+	for range 2 {
+		m.answer(t, runner.Agent{Model: &says{replies: []runner.Reply{first, {Text: "ok", Notices: notices}}}}, "go")
+	}
+	if want := "a fallback answered\na tool is left out\na fallback answered\n"; m.told() != want {
+		t.Errorf("told %q, want %q", m.told(), want)
+	}
+}
+
+func TestArgumentsAreConvertedForAnyTool(t *testing.T) {
+	echo := tools.Tool{
+		Name: "echo",
+		Schema: func() json.RawMessage {
+			return []byte(`{"type":"object","properties":{"limit":{"type":"integer"},"fold":{"type":"boolean"},"path":{"type":"string"}}}`)
+		},
+		Run: func(_ context.Context, call tools.Call) (tools.Result, error) {
+			return tools.Result{Text: string(call.Args)}, nil
+		},
+	}
+	for args, want := range map[string]string{
+		`{"limit":"2","fold":"true","path":null}`: `{"fold":true,"limit":2}`,
+		`{"path":"a.txt</arg_value>"}`:            "a scrap of your own call syntax",
+		`{"path":"<parameter>x</parameter>"}`:     `{"path":"<parameter>x</parameter>"}`,
+	} {
+		holds(t, new(memory).answer(t, runner.Agent{Tools: []tools.Tool{echo}, Model: calling(calls("echo", args).Calls...)}, "go"), want)
+	}
+}
+
+type slowModel func(runner.Stream)
+
+func (f slowModel) Complete(_ context.Context, _ runner.Request, out runner.Stream) (runner.Reply, error) {
+	f(out)
+	return runner.Reply{Text: "done"}, nil
+}
+
+// clock is a session that notes when it gets a passing notice.
+type clock struct {
+	*memory
+	start time.Time
+	times []time.Duration
+}
+
+func (c *clock) Notice(string) { c.times = append(c.times, time.Since(c.start)) }
+
+func TestEachSilenceIsToldOnceWithinTwentySeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &clock{memory: new(memory), start: time.Now()}
+		c.add(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "go"})
+		c.add(session.Event{Type: session.TypeTurnStart, Messages: c.State().Next()})
+		_, err := runner.Run(t.Context(), runner.Agent{Model: slowModel(func(out runner.Stream) {
+			for _, seconds := range []time.Duration{60, 10, 10, 10, 30} {
+				time.Sleep(seconds * time.Second)
+				out.Reasoning("hm")
+			}
+		})}, c)
+		time.Sleep(time.Hour)
+		if want := []time.Duration{15 * time.Second, 105 * time.Second}; err != nil || !slices.Equal(c.times, want) {
+			t.Errorf("told after %v, want %v; %v", c.times, want, err)
+		}
+	})
 }

@@ -12,107 +12,100 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 )
 
-// Tokens are estimated from bytes, on the high side for prose and code, since
-// no one tokenizer fits all models. A provider's refusal corrects a low guess.
 const (
-	bytesPerToken    = 3
-	tokensPerMessage = 8
-	tokensPerImage   = 1500
-	minRoom          = 512
-	maxRefusals      = 4 // each "too long" from the provider halves the room
+	minRoom     = 512
+	maxRefusals = 4 // each "too long" from the provider halves the room
 )
 
-// ask requests a reply to the history, compacted first if it has to be. A
-// note follows the history in this request only.
-func (t *turn) ask(ctx context.Context, offered []tools.Tool, note string) (Reply, error) {
-	room, err := t.room()
+// space is what the history may take of the context window.
+type space struct {
+	room   int     // in estimated tokens
+	result int     // of those, for one tool result
+	scale  float64 // the model's tokens to an estimated one
+}
+
+// space returns what is left for the history beside the prompt, the tools and the reply.
+func (t *turn) space() (space, error) {
+	fixed, reply := t.fixedTokens(t.offered), cmp.Or(t.MaxOutput, min(t.Window/8, 8192))
+	scale := t.scale()
+	room := int(float64(t.Window-reply)/scale) - fixed
+	if room < minRoom {
+		if room = t.Window - reply - fixed; room < minRoom {
+			return space{}, fmt.Errorf("a context window of %d tokens is too small: the prompt and tool schemas take about %d, and the reply %d; "+
+				"raise it (context_window, or at the server) or give the agent fewer tools", t.Window, fixed, reply)
+		}
+		room = minRoom // the scale is that of a dense history, which a compaction takes away
+	}
+	// The scale moves with each request. A result's limit must not, or the cached start would.
+	return space{room, min(max(t.Window-reply-fixed, minRoom)/4, room/2), scale}, nil
+}
+
+// askFitted requests a reply to the history, compacted first if it has to be.
+func (t *turn) askFitted(ctx context.Context, offered []tools.Tool, note string) (Reply, error) {
+	space, err := t.space()
 	if err != nil {
 		return Reply{}, err
 	}
-	if err := t.clearImages(ctx); err != nil {
-		return Reply{}, err
-	}
 	for refusals := 0; ; refusals++ {
-		history, err := t.fit(ctx, room, refusals > 0)
-		var reply Reply
-		if err == nil {
-			if note != "" {
-				history = append(slices.Clip(history), &session.Message{Role: session.RoleUser, Text: note})
-			}
-			reply, err = t.complete(ctx, Request{t.Prompt, history, offered}, t.session)
-		}
+		reply, err := t.askWithin(ctx, space, refusals > 0, offered, note)
 		if !errors.Is(err, ErrTooLong) {
 			return reply, err
+		}
+		t.session.Reset()
+		if known, ok := errors.AsType[*WindowError](err); ok && known.Window < t.Window {
+			t.Window = known.Window
+			if t.offerTools(); offered != nil {
+				offered = t.offered
+			}
+			return t.askFitted(ctx, offered, note)
 		}
 		if refusals == maxRefusals {
 			return Reply{}, fmt.Errorf("%w; context_window (%d) may be more than the model has", err, t.Window)
 		}
-		t.session.Reset()
-		half := min(room, Tokens(t.history(room)...)) / 2
+		half := min(space.room, Tokens(t.history(space)...)) / 2
 		if refusals < maxRefusals-1 { // the request itself is given up last
-			half = max(half, min(room, Tokens(t.request()...)*5/4+minRoom))
+			half = max(half, min(space.room, Tokens(t.request()...)*5/4+minRoom))
 		}
-		room = max(half, minRoom)
+		space.room = max(half, minRoom)
+		space.result = min(space.result, space.room/4)
 	}
 }
 
-// room is how many tokens of the window are left for the history.
-func (t *turn) room() (int, error) {
-	fixed := Request{System: t.Prompt, Tools: t.Tools}.Tokens()
-	reply := cmp.Or(t.MaxOutput, min(t.Window/8, 8192))
-	if room := t.Window - fixed - reply; room >= minRoom {
-		return room, nil
+// fit returns a history that fits its space, and a shorter one than before if that was refused.
+func (t *turn) fit(ctx context.Context, space space, refused bool) ([]*session.Message, error) {
+	history := t.history(space)
+	if fits := Tokens(history...) <= space.room; !fits || refused {
+		if err := t.compact(ctx, space, fits); err != nil {
+			return nil, err
+		}
+		history = t.history(space)
 	}
-	return 0, fmt.Errorf("a context_window of %d tokens is too small: the prompt and tool schemas take about %d, and the reply %d; "+
-		"raise it or give the agent fewer tools", t.Window, fixed, reply)
+	whole := t.session.State().History
+	if slices.ContainsFunc(whole[seenByModel(whole):], space.clips) {
+		return history, t.tell(ctx, Notice{Text: "A tool's result is too long for the model's context window, so the model sees only its start and its end."})
+	}
+	return history, nil
 }
 
-// fit returns a history of at most room tokens, and a shorter one than before if that was refused.
-func (t *turn) fit(ctx context.Context, room int, refused bool) ([]*session.Message, error) {
-	history := t.history(room)
-	fits := Tokens(history...) <= room
-	if fits && !refused {
-		return history, nil
-	}
-	if err := t.compact(ctx, room, fits); err != nil {
-		return nil, err
-	}
-	return t.history(room), nil
+func (s space) clips(m *session.Message) bool {
+	return m.Role == session.RoleTool && len(m.Text) > s.result*bytesPerToken
 }
 
-// history returns the session's history with no result above a quarter of the room.
-func (t *turn) history(room int) []*session.Message {
-	history, limit := t.session.State().History, room/4*bytesPerToken
-	tooLong := func(m *session.Message) bool { return m.Role == session.RoleTool && len(m.Text) > limit }
-	if !slices.ContainsFunc(history, tooLong) {
+// history returns the session's history with each tool result cut to its limit.
+func (t *turn) history(space space) []*session.Message {
+	history := t.session.State().History
+	if !slices.ContainsFunc(history, space.clips) {
 		return history
 	}
 	history = slices.Clone(history)
 	for i, m := range history {
-		if tooLong(m) {
+		if space.clips(m) {
 			short := *m
-			short.Text = clip(m.Text, limit)
+			short.Text = clip(m.Text, space.result*bytesPerToken)
 			history[i] = &short
 		}
 	}
 	return history
-}
-
-// Tokens estimates how much of a context window the request takes.
-func (r Request) Tokens() int {
-	size := len(r.System)
-	for _, tool := range r.Tools {
-		size += len(tool.Name) + len(tool.Description) + len(tool.Schema()) + 64
-	}
-	return size/bytesPerToken + Tokens(r.Messages...)
-}
-
-// Tokens estimates how much of a context window messages take.
-func Tokens(messages ...*session.Message) (n int) {
-	for _, m := range messages {
-		n += tokensPerMessage + m.TextSize()/bytesPerToken + len(m.Images)*tokensPerImage
-	}
-	return n
 }
 
 // clip keeps both ends of a text that is longer than limit bytes.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -58,7 +59,13 @@ func tryModel(ctx context.Context, cfg provider.Config) (string, error) {
 		Messages: []*session.Message{{Role: session.RoleUser, Text: "Reply with the word OK."}},
 		Tools:    []tools.Tool{tools.New("unused", "Never call this.", func(context.Context, tools.Call, struct{}) (string, error) { return "", nil })},
 	}, discard{})
-	return fmt.Sprint("answered in ", time.Since(start).Round(time.Millisecond)), err
+	if failure, ok := errors.AsType[*runner.Failure](err); ok {
+		err = fmt.Errorf("%w (%s)", err, failure.Detail)
+	}
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("answered in %v, with a window of %d tokens", time.Since(start).Round(time.Millisecond), model.Window(ctx)), nil
 }
 
 type discard struct{}

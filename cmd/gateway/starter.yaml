@@ -2,13 +2,12 @@
 ## ${NAME} reads an environment variable. `gateway check` validates this file,
 ## and SIGHUP makes a running gateway read it again.
 
-## Any OpenAI-compatible server. Without this block the gateway reads
+## Anthropic, or any OpenAI-compatible server. Without this block the gateway reads
 ## OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL, and without those it runs a demo.
 # model:
-#   base_url: https://api.openai.com/v1  # for Ollama: http://localhost:11434/v1
+#   base_url: https://api.openai.com/v1  # or https://api.anthropic.com, or Ollama's http://localhost:11434/v1
 #   api_key: ${OPENAI_API_KEY}
-#   name: gpt-5-mini
-#   context_window: 128000               # tokens
+#   name: gpt-6.1-terra
 
 # listen: 127.0.0.1:8765
 # data_dir: ~/.local/share/pulsegate     # sessions, the token and workspaces

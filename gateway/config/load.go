@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,7 +14,6 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/runner/provider"
 )
 
 // DefaultAgent is the agent that exists even when it is not listed.
@@ -136,8 +134,9 @@ func (c *Config) fillDefaults() {
 	}
 }
 
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
 func (c *Config) fillModels() {
-	getenv := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 	key, base, name := getenv("OPENAI_API_KEY"), getenv("OPENAI_BASE_URL"), getenv("OPENAI_MODEL")
 	if own := c.Agents[DefaultAgent].Model; c.Model == nil && name == "" && own != nil {
 		c.Model = new(*own)
@@ -146,33 +145,27 @@ func (c *Config) fillModels() {
 			c.Model = &Model{}
 		}
 		if m := c.Model; m != nil && m.Name == "" {
-			if m.Name = name; m.BaseURL == "" {
+			if m.Name = name; m.BaseURL == "" && base != "" {
 				m.BaseURL, m.APIKey = base, cmp.Or(m.APIKey, key)
 			}
 		}
 	}
-	c.Model.fill(key)
+	c.Model.fill()
 	for _, agent := range c.Agents {
-		agent.Model.fill(key)
+		agent.Model.fill()
 	}
 	for name, m := range c.Models {
-		m.fill(key)
+		m.fill()
 		c.Models[name] = m
 	}
 }
 
-func (m *Model) fill(openAIKey string) {
+func (m *Model) fill() {
 	if m == nil {
 		return
 	}
-	m.Name = strings.TrimSpace(m.Name)
-	m.BaseURL = cmp.Or(strings.TrimSpace(m.BaseURL), provider.DefaultBaseURL)
-	m.ContextWindow = cmp.Or(m.ContextWindow, 128_000)
-	m.IdleTimeout = cmp.Or(m.IdleTimeout, 120*time.Second)
-	if u, err := url.Parse(m.BaseURL); err == nil && u.Scheme == "https" && strings.EqualFold(u.Hostname(), "api.openai.com") {
-		m.APIKey = cmp.Or(m.APIKey, openAIKey)
-	}
+	m.Config = m.WithDefaults(getenv)
 	for i := range m.Fallbacks {
-		m.Fallbacks[i].fill(openAIKey)
+		m.Fallbacks[i].fill()
 	}
 }

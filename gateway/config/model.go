@@ -10,7 +10,6 @@ import (
 // Model is a model and the ones to try when it fails.
 type Model struct {
 	provider.Config `yaml:",inline"`
-	ContextWindow   int     `yaml:"context_window"` // tokens
 	Fallbacks       []Model `yaml:"fallbacks"`
 }
 
@@ -18,7 +17,6 @@ type Model struct {
 func (m Model) Validate() error {
 	return cmp.Or(
 		m.Config.Validate(),
-		under(notNegative(m.ContextWindow), "context_window"),
 		under(list(m.Fallbacks, Model.Validate), "fallbacks"),
 	)
 }

@@ -54,7 +54,11 @@ var callCases = map[string]struct{ stream, want string }{
 	"not JSON":            {pieces(`"id":"a",`+fn("f", `{"x":`)) + finish("tool_calls"), `a:f{}!`},
 	"not an object":       {pieces(`"id":"a",`+fn("f", `[1]`)) + done, `a:f{}!`},
 	"no name":             {pieces(`"id":"a",`+fn("", `{}`)) + done, `a:unnamed{}!`},
-	"an odd name":         {pieces(`"id":"a",`+fn("x.y<|z", `{}`)) + done, `a:x_y__z{}`},
+	"an odd name":         {pieces(`"id":"a",`+fn("x.y<|z", `{}`)) + done, `a:x_y{}`},
+	"scraps in names":     {pieces(`"id":"a",`+fn("f<|channel|>commentary", "{}"), `"id":"b",`+fn("functions.g:0", "{}"), `"id":"c",`+fn("<tool_call>h\n", "{}")) + done, `a:f{} b:g{} c:h{}`},
+	"wrapped arguments":   {pieces(`"id":"a",`+fn("f", `{"x":1}<|call|>`), `"id":"b",`+fn("g", "```json\n{\"y\":2}\n```")) + done, `a:f{"x":1} b:g{"y":2}`},
+	"words after them":    {pieces(`"id":"a",`+fn("f", `{"x":1} or rather not`)) + done, `a:f{}!`},
+	"found malformed":     {pieces(`"id":"a",`+fn("f", "{}")) + finish("MALFORMED_FUNCTION_CALL"), `a:f{}!`},
 	"an empty fragment":   {pieces(``) + answer("a"), ``},
 	"plain JSON":          {`{"choices":[{"message":{"content":null,"tool_calls":[{` + fn("f", "") + `},{` + fn("f", "") + `}]}}]}`, `:f{} :f{}`},
 }

@@ -20,6 +20,9 @@ import (
 type transport func(*http.Request) io.Reader
 
 func (f transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet {
+		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+	}
 	body := f(req)
 	httptrace.ContextClientTrace(req.Context()).WroteRequest(httptrace.WroteRequestInfo{})
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
@@ -93,9 +96,11 @@ func FuzzStream(f *testing.F) {
 	f.Add(openRouterAnswer, uint8(3))
 	f.Add(geminiAnswer, uint8(3))
 	f.Add(responsesAnswer, uint8(50))
+	f.Add(claudeThinksAndCalls, uint8(9))
 	f.Fuzz(func(t *testing.T, stream string, packet uint8) {
 		checkAnswer(t, "chat", stream, int(packet)+1)
 		checkAnswer(t, "responses", stream, int(packet)+1)
+		checkAnswer(t, "anthropic", stream, int(packet)+1)
 	})
 }
 

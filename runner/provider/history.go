@@ -3,62 +3,75 @@ package provider
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/base32"
-	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/goccy/go-json"
-
 	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/runner/internal/wire"
 	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/tools"
 )
 
-// prompt is a request in the shape that one server takes.
-type prompt struct {
-	system   string
-	messages []*session.Message
-	tools    []tools.Tool
-	quirks   quirks
-	origin   string
-
-	withImages int // how many of the request's messages kept their images
-}
-
-// prepare reshapes req. The session's messages are shared, so any that must change is copied.
-func (m *Model) prepare(req runner.Request, q quirks) prompt {
-	p := prompt{system: req.System, tools: req.Tools, quirks: q, origin: m.origin}
+// prepare reshapes req for a server with the quirks q. The session's messages are shared, so any that must change is copied.
+func (m *Model) prepare(req runner.Request, q wire.Quirks) *prompt {
+	p := &prompt{Prompt: wire.Prompt{System: req.System, CacheKey: req.CacheKey, Quirks: q, Origin: m.origin}}
+	p.Tools, p.toolsLeftOut = m.refusedTools.filter(req.Tools)
 	history := make([]*session.Message, 0, len(req.Messages)+1)
-	if q.has(noSystem) && p.system != "" {
-		history, p.system = append(history, &session.Message{Role: session.RoleUser, Text: p.system}), ""
+	if q.Has(wire.NoSystem) && p.System != "" {
+		history, p.System = append(history, &session.Message{Role: session.RoleUser, Text: p.System}), ""
 	}
-	var shown []*session.Message // tool messages hold only text, so their images follow the last of them
-	bare := len(q.withoutImages(req.Messages))
+	asText := len(p.Tools) == 0 && q.Has(wire.NeedsTools)
+	var shown []*session.Message // where tool messages hold only text, their images follow the last of them
+	bare := len(withoutImages(req.Messages, q))
 	for i, msg := range req.Messages {
 		if msg.Role != session.RoleTool {
 			history, shown = append(history, shown...), nil
 		}
-		if len(msg.Images) > 0 && (i < bare || m.refused.has(msg)) {
+		if len(msg.Images) > 0 && (i < bare || m.refusedImages.has(imageKey(msg))) {
+			p.newImagesLeftOut = p.newImagesLeftOut || !slices.ContainsFunc(req.Messages[i:], isReply)
 			msg = withText(msg, strings.TrimSpace(msg.Text+"\n[An image was left out here: this model cannot read it.]"))
 		}
 		if len(msg.Images) > 0 {
 			p.withImages++
 		}
-		if len(msg.Images) > 0 && msg.Role == session.RoleTool {
-			shown = append(shown, &session.Message{Role: session.RoleUser, Text: "Images from tool call " + p.callID(msg.Call) + ":", Images: msg.Images})
+		if len(msg.Images) > 0 && msg.Role == session.RoleTool && (asText || m.config.API != apiAnthropic) {
+			shown = append(shown, &session.Message{Role: session.RoleUser, Text: "Images from tool call " + p.CallID(msg.Call) + ":", Images: msg.Images})
 			msg = withText(msg, cmp.Or(msg.Text, "The images follow."))
 		}
-		if len(req.Tools) == 0 && q.has(needsTools) {
+		if asText {
 			msg = callsAsText(msg)
 		}
 		if msg.Role == session.RoleTool || msg.Text != "" || len(msg.Images)+len(msg.Calls) > 0 {
 			history = append(history, msg)
 		}
 	}
-	p.messages = alternate(append(history, shown...), q.has(strictTurns))
+	p.Messages = alternate(append(history, shown...), q.Has(wire.StrictTurns))
 	return p
+}
+
+// prompt is a [wire.Prompt] with what was left out of it.
+type prompt struct {
+	wire.Prompt
+	withImages       int  // how many of the request's messages kept their images
+	newImagesLeftOut bool // of a message that the model has not yet answered
+	toolsLeftOut     []string
+}
+
+func isReply(m *session.Message) bool { return m.Role == session.RoleAssistant }
+
+// withoutImages returns the start of history whose images q leaves out.
+func withoutImages(history []*session.Message, q wire.Quirks) []*session.Message {
+	if q.Has(wire.NoImages) {
+		return history
+	}
+	if q.Has(wire.NoOldImages) {
+		for i, m := range slices.Backward(history) {
+			if len(m.Images) > 0 {
+				return history[:i]
+			}
+		}
+	}
+	return nil
 }
 
 // withText returns a copy of m with other text and no images.
@@ -119,59 +132,4 @@ func join(run []*session.Message) *session.Message {
 	joined := withText(run[len(run)-1], strings.Join(texts, "\n\n"))
 	joined.Images = images
 	return joined
-}
-
-// extraOf returns what this model wants back with m: nothing, if another wrote it.
-func (p prompt) extraOf(m *session.Message) extra {
-	if len(m.Extra) == 0 || p.quirks.has(noReasoning|staleReasoning) {
-		return extra{}
-	}
-	var e extra
-	if json.Unmarshal(m.Extra, &e) != nil || e.From != p.origin {
-		return extra{}
-	}
-	return e
-}
-
-// callID returns id, or for a choosy server nine letters and digits that stand for it.
-func (p prompt) callID(id string) string {
-	if id == "" || !p.quirks.has(plainIDs) {
-		return id
-	}
-	sum := sha256.Sum256([]byte(id))
-	return base32.StdEncoding.EncodeToString(sum[:])[:9]
-}
-
-// appendTools appends the key "tools", with the fields of each between before and after.
-// Schemas are copied as they are, since an encoder would parse them again for every request.
-func (p prompt) appendTools(body *bytes.Buffer, before, after string) error {
-	if len(p.tools) == 0 {
-		return nil
-	}
-	separator := `,"tools":[`
-	for i := range p.tools {
-		tool := &p.tools[i]
-		description := &tool.Description
-		if p.quirks.has(shortDescriptions) {
-			description = new(fmt.Sprintf("%.*s", maxDescription, tool.Description))
-		}
-		body.WriteString(separator)
-		body.WriteString(before)
-		if err := cmp.Or(appendJSON(body, `"name":`, &tool.Name), appendJSON(body, `,"description":`, description)); err != nil {
-			return err
-		}
-		body.WriteString(`,"parameters":`)
-		if tool.Schema != nil {
-			body.Write(tool.Schema())
-		} else {
-			body.WriteString(`{"type":"object","properties":{}}`)
-		}
-		body.WriteString(after)
-		separator = ","
-	}
-	return body.WriteByte(']')
-}
-
-func dataURL(image session.Image) string {
-	return "data:" + image.MIME + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }

@@ -2,10 +2,13 @@ package provider_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -41,7 +44,8 @@ func (s *screen) Text(text string) {
 
 // server is a provider that keeps its requests.
 type server struct {
-	url string
+	url   string
+	pages http.ServeMux // all but the requests for a reply
 
 	mu     sync.Mutex
 	bodies []string
@@ -52,8 +56,8 @@ type answerFunc func(w http.ResponseWriter, r *http.Request, body string)
 func serve(t testing.TB, answer answerFunc) *server {
 	p := &server{}
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasSuffix(r.URL.Path, "/chat/completions") && !strings.HasSuffix(r.URL.Path, "/responses") {
-			http.NotFound(w, r) // another program's client may still be calling whoever had this port
+		if !slices.Contains([]string{"completions", "responses", "messages"}, path.Base(r.URL.Path)) {
+			p.pages.ServeHTTP(w, r)
 			return
 		}
 		body, err := io.ReadAll(r.Body)
@@ -75,6 +79,19 @@ func always(answer string) answerFunc {
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprint(w, answer)
 	}
+}
+
+// page makes p answer a path with a text.
+func (p *server) page(pattern, text string) {
+	p.pages.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) })
+}
+
+// told returns all that an error tells: to the person, and then to the operator.
+func told(err error) string {
+	if failure, ok := errors.AsType[*runner.Failure](err); ok {
+		return err.Error() + " | " + failure.Detail
+	}
+	return fmt.Sprint(err)
 }
 
 func (p *server) requests() []string {

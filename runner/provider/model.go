@@ -1,17 +1,16 @@
-// Package provider is a [runner.Model] for OpenAI's chat and Responses APIs and
-// the many servers that imitate them.
+// Package provider is a [runner.Model] for any server with OpenAI's Chat
+// Completions or Responses API, or Anthropic's Messages API.
 //
-// A request goes through history.go, which reshapes it to suit the server,
-// chat.go or responses.go, which know the two formats, and client.go, which
-// sends it with go-openai. The answer comes back through stream.go into
-// reply.go. A refusal is explained by errors.go, unless quirks.go knows another
+// A request is reshaped to suit the server by history.go, and written and sent
+// by the package of its API, under runner/internal. The answer comes back through
+// stream.go. A refusal is explained by errors.go, unless quirks.go knows another
 // way to ask. Passing failures are marked for package retry.
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/url"
@@ -19,32 +18,27 @@ import (
 	"sync"
 	"sync/atomic"
 
-	sdk "github.com/sashabaranov/go-openai"
+	"github.com/goccy/go-json"
 
 	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/runner/internal/anthropic"
+	"github.com/pulsegate/pulsegate/runner/internal/openai"
+	"github.com/pulsegate/pulsegate/runner/internal/wire"
+	"github.com/pulsegate/pulsegate/session"
 )
-
-// api is what differs between the chat and Responses APIs.
-type api interface {
-	// open has the client send a request with the model's settings. The answer is left in ctx's exchange.
-	open(ctx context.Context, client *sdk.Client, c *Config, q quirks) error
-	// encode appends the tools and the history to the request's JSON object.
-	encode(body *bytes.Buffer, p prompt) error
-	// decode adds one event of the answer to r.
-	decode(event []byte, r *reply) error
-}
 
 // Model is one model at one provider. It is safe for concurrent use.
 type Model struct {
-	config Config
+	config Config // with API set
 	base   *url.URL
-	api    api
+	api    wire.API
+	client *wire.Client
 	origin string // marks this model's reasoning, which no other can read
-	client *sdk.Client
-	doer   *doer
+	limits limitCache
 
-	learned atomic.Uint32 // the quirks that the server has shown
-	refused refusedImages
+	learned       atomic.Uint32 // the quirks that the server has shown
+	refusedImages refused
+	refusedTools  refused
 
 	mu     sync.Mutex
 	closed bool
@@ -56,20 +50,23 @@ func New(c Config) (*Model, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	base, route, _ := c.endpoint()
-	c.APIKey = strings.TrimSpace(c.APIKey)
-	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
-	if c.API = cmp.Or(c.API, route); c.API == "" && c.needsResponses(base) {
-		c.API = "responses"
-	}
-	m := &Model{config: c, base: base, api: chat{completionTokens: runByOpenAI(base)}}
-	if c.API == "responses" {
-		m.api = responses{}
+	base, api, _ := c.endpoint()
+	c.APIKey, c.IdleTimeout = strings.TrimSpace(c.APIKey), cmp.Or(c.IdleTimeout, defaultIdleTimeout)
+	settings := wire.Settings{Base: base, Key: c.APIKey, Name: c.Name, APIVersion: c.APIVersion,
+		MaxTokens: c.MaxTokens, Effort: c.ReasoningEffort, CacheTTL: c.cacheTTL(base, api)}
+	m := &Model{config: c, base: base, client: wire.NewClient(c.Headers, base.RawQuery, c.overrides())}
+	switch {
+	case api == apiAnthropic:
+		m.config.API, m.api = api, anthropic.Messages(settings, m.client)
+	case api == apiResponses, api == "" && openai.NeedsResponses(settings):
+		m.config.API, m.api = apiResponses, openai.Responses(settings, m.client)
+	default:
+		m.config.API, m.api = apiChat, openai.Chat(settings, m.client)
 	}
 	m.origin = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(base.Hostname()+" "+c.Name)))
-	m.client, m.doer = newClient(c, base)
+	m.limits.asking = make(chan struct{}, 1)
 	if c.Images != nil && !*c.Images {
-		m.learned.Store(uint32(noImages))
+		m.learned.Store(uint32(wire.NoImages))
 	}
 	return m, nil
 }
@@ -84,53 +81,76 @@ func (m *Model) Close() {
 	m.closed = true
 	m.mu.Unlock()
 	m.drains.Wait()
-	m.doer.http.CloseIdleConnections()
+	m.client.HTTP.CloseIdleConnections()
 }
 
 // Complete implements [runner.Model]. It asks again only when a refusal shows
 // a better way to ask; failures worth a plain retry are a [retry.Temporary].
 func (m *Model) Complete(ctx context.Context, req runner.Request, out runner.Stream) (runner.Reply, error) {
-	known := quirks(m.learned.Load())
+	limits := m.currentLimits(ctx, true)
+	if window := m.window(limits); req.Tokens > window { // some servers would cut it in silence
+		return runner.Reply{}, &runner.WindowError{Window: window}
+	}
+	known := wire.Quirks(m.learned.Load())
 	s := search{quirks: known, tried: known}
+	var usage session.Usage
 	for {
-		p, r := m.prepare(req, s.quirks), &reply{out: out}
-		err := m.ask(ctx, p, r)
+		p := m.prepare(req, s.quirks)
+		p.MaxOutput = limits.maxOutput(m.window(limits) - req.Tokens)
+		answer := &stream{reply: new(wire.Reply), out: out}
+		reply, err := m.ask(ctx, &p.Prompt, answer)
+		usage = usage.Plus(m.priced(answer.reply.Usage))
 		switch {
 		case err == nil:
-			m.learn(s.quirks&^known, req, out)
-			return r.result(m.origin)
+			m.learn(s.quirks&^known, req)
+			reply.Model, reply.Usage, reply.Notices = m.Name(), usage, m.notices(p, s.quirks&^known)
+			return reply, nil
 		case ctx.Err() != nil:
-			return runner.Reply{}, context.Cause(ctx)
-		case !s.adapt(err, p):
-			return runner.Reply{}, m.explain(err)
-		case r.size > 0:
+			return runner.Reply{Usage: usage}, context.Cause(ctx)
+		case !m.leaveOutTool(err, p) && !s.adapt(err, p):
+			return runner.Reply{Usage: usage}, m.explain(ctx, err, answer.plain)
+		case answer.reply.Size > 0:
 			out.Reset()
 		}
 	}
 }
 
-// ask makes one request and reads its answer into r.
-func (m *Model) ask(caller context.Context, p prompt, r *reply) error {
+// leaveOutTool reports whether err refuses the schema of one of p's tools, which is then no longer sent.
+func (m *Model) leaveOutTool(err error, p *prompt) bool {
+	r, ok := errors.AsType[*wire.Refusal](err)
+	if !ok {
+		return false
+	}
+	tool, ok := refusal{r}.badSchema(p.Tools)
+	if ok {
+		m.refusedTools.add(toolKey(tool))
+	}
+	return ok
+}
+
+// ask makes one request and reads its answer through s.
+func (m *Model) ask(caller context.Context, p *wire.Prompt, s *stream) (reply runner.Reply, err error) {
 	if err := caller.Err(); err != nil {
-		return err
+		return reply, err
 	}
 	// The request has a life of its own, so that its connection can be saved after we return.
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(caller))
 	defer context.AfterFunc(caller, func() { abort(nil) })()
-	s := &stream{reply: r, abort: abort, watch: newWatchdog(m.config.IdleTimeout, abort)}
+	s.abort, s.watch = abort, newWatchdog(m.config.IdleTimeout, abort)
 	defer m.release(s)
 
-	x := &exchange{api: m.api, prompt: p}
-	err := m.api.open(context.WithValue(ctx, exchangeKey{}, x), m.client, &m.config, p.quirks)
-	if err == nil {
-		s.body = x.body
-		err = s.read(m.api)
+	decoder := m.api.Decoder(p, s.reply)
+	if s.body, err = m.api.Send(ctx, p); err == nil {
+		err = s.read(decoder)
 	}
 	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+		return reply, cmp.Or(context.Cause(ctx), err)
 	}
-	s.whole = true
-	return nil
+	s.whole, reply = true, s.reply.Result()
+	if extra := decoder.Extra(); extra != nil {
+		reply.Extra, err = json.Marshal(extra)
+	}
+	return reply, err
 }
 
 // release ends a request. A connection is used again only if its body was read
@@ -148,6 +168,6 @@ func (m *Model) release(s *stream) {
 		s.close()
 	}
 	if closed {
-		m.doer.http.CloseIdleConnections()
+		m.client.HTTP.CloseIdleConnections()
 	}
 }

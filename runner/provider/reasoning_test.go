@@ -95,10 +95,10 @@ func TestResponsesEndings(t *testing.T) {
 	} {
 		reply, err := serve(t, always(stream)).model(t, provider.Config{API: "responses"}).Complete(t.Context(), hello(), &screen{})
 		got := reply.Text + " " + list(reply.Calls)
-		if reply.Cut {
+		if reply.End == runner.EndLength {
 			got += " cut"
 		}
-		if err != nil && !strings.Contains(err.Error(), want) || err == nil && got != want {
+		if err != nil && !strings.Contains(told(err), want) || err == nil && got != want {
 			t.Errorf("%s: got %q, %v; want %q", stream, got, err, want)
 		}
 	}

@@ -10,12 +10,14 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/tools"
 )
 
 func apiError(message string) string { return `{"error":{"message":` + quote(message) + `}}` }
@@ -50,32 +52,38 @@ func TestRefusalSaysWhatToFix(t *testing.T) {
 		want      string
 		temporary bool
 	}{
-		{refuse(401, apiError("Wrong")), "HTTP 401: Wrong (check api_key", false},
-		{refuse(400, `[{"error":{"code":400,"message":"API key not valid."}}]`), "400: API key not valid. (check api_key", false},
-		{refuse(404, apiError("model 'm' not found")), "not found (check the model's name)", false},
-		{refuse(400, apiError("Model Not Exist")), "check the model's name", false},
-		{refuse(404, "404 page not found"), "page not found (check base_url", false},
-		{refuse(404, `{"detail":"Not Found"}`), "404: Not Found (check base_url", false},
-		{refuse(200, "<!doctype html><p>model"), "web page (check base_url", false},
-		{refuse(301, "", "Location", "/elsewhere"), "/elsewhere (check base_url", false},
-		{refuse(400, apiError("Please use /v1/responses instead.")), "try api: responses", false},
+		{refuse(401, apiError("Wrong")), "check api_key, and that it may use this model | m at 127.0.0.1:", false},
+		{refuse(400, `[{"error":{"code":400,"message":"API key not valid."}}]`), "check api_key", false},
+		{always(event(`{"error":{"code":401,"message":"No auth"}}`)), "check api_key", false},
+		{refuse(404, apiError("model 'm' not found")), "no such model", false},
+		{refuse(400, apiError("Model Not Exist")), "no such model", false},
+		{refuse(404, "404 page not found"), "check base_url", false},
+		{refuse(404, `{"detail":"Not Found"}`), "404: Not Found", false},
+		{refuse(200, "<!doctype html><p>model"), "check base_url", false},
+		{refuse(200, `{"error":"Unexpected endpoint or method. (POST /chat/completions). Returning 200 anyway"}`), "check base_url", false},
+		{refuse(200, apiError("no")), "check base_url", false},
+		{refuse(200, `{"status":"ok"}`), "check base_url", false},
+		{refuse(200, "The server is running"), "check base_url", false},
+		{refuse(301, "", "Location", "/elsewhere"), "301: /elsewhere", false},
+		{refuse(400, apiError("Please use /v1/responses instead.")), "set api: responses", false},
+		{always(event(`{"error":{"type":"invalid_request_error","message":"Bad seed"}}`)), "(Bad seed)", false},
 		{refuse(400, `{"error":{"message":"Provider returned error","metadata":{"raw":`+quote(apiError("Bad schema"))+`}}}`), "400: Bad schema", false},
-		{refuse(429, `{"error":{"message":"Spent","code":"insufficient_quota"}}`), "Spent (check the account's credit", false},
-		{refuse(402, apiError("Insufficient credits")), "check the account's credit", false},
+		{refuse(429, `{"error":{"message":"Spent","code":"insufficient_quota"}}`), "no credit or quota", false},
+		{refuse(402, apiError("Insufficient credits")), "no credit or quota", false},
 		{refuse(400, apiError("[{'type': 'string_type', 'loc': ('body', 'messages', 0), 'input': ['what is a context window?']}]")), "string_type", false},
 		{refuse(400, `{"error":{"message":"Failed to call a function.","failed_generation":"A context window is"}}`), "Failed to call", false},
 		{refuse(403, apiError("Your plan lacks the 1M context window")), "check api_key", false},
-		{refuse(402, apiError("Add credits to use this context length")), "check the account's credit", false},
+		{refuse(402, apiError("Add credits to use this context length")), "no credit or quota", false},
 		{refuse(429, apiError("Request too large for model `m` on output tokens per minute (OTPM): Limit 1000")), "lower max_tokens", false},
 		{refuse(400, apiError("'Shows the context size' is too long - 'tools.0.function.description'")), "tools.0", false},
 		{overLimit("string", "tools[13].function.description"), "tools[13]", false},
 		{overLimit("string", "input[3].name"), "input[3].name", false},
 		{overLimit("string", "input[3].encrypted_content"), "input[3]", false},
 		{overLimit("string", "instructions"), "instructions", false},
-		{overLimit("array", "tools"), "include or exclude", false},
+		{overLimit("array", "tools"), "fewer", false},
 		{refuse(400, apiError("'tools' : maximum number of items is 128")), "the agent's tools list", false},
-		{refuse(400, apiError("Maximum tools limit reached. 400 tools have been provided")), "fewer tools", false},
-		{refuse(400, apiError("At most 512 function declarations can be specified.")), "fewer tools", false},
+		{refuse(400, apiError("Maximum tools limit reached. 400 tools have been provided")), "fewer", false},
+		{refuse(400, apiError("At most 512 function declarations can be specified.")), "fewer", false},
 		{refuse(429, apiError("Too many tokens per minute")), "429: Too many", true},
 		{refuse(500, apiError("Context size has been exceeded.")), "500: Context size", true},
 		{refuse(502, "<html>Bad Gateway"), "HTTP 502", true},
@@ -84,8 +92,8 @@ func TestRefusalSaysWhatToFix(t *testing.T) {
 		{refuse(500, strings.Repeat("é\n", 1<<20)), "é é", true},
 	} {
 		err := failure(t, c.answer)
-		if !strings.Contains(err.Error(), c.want) || temporary(err) != c.temporary || errors.Is(err, runner.ErrTooLong) || len(err.Error()) > 1500 {
-			t.Errorf("got %.2000q, want %q, temporary %v", err, c.want, c.temporary)
+		if !strings.Contains(told(err), c.want) || temporary(err) != c.temporary || errors.Is(err, runner.ErrTooLong) || len(told(err)) > 1500 {
+			t.Errorf("got %.2000q, want %q, temporary %v", told(err), c.want, c.temporary)
 		}
 	}
 }
@@ -99,7 +107,7 @@ func TestWrongAddress(t *testing.T) {
 	hangUp := serve(t, func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) })
 	for url, passing := range map[string]bool{strings.Replace(plain.URL, "http", "https", 1): false, untrusted.URL: false, hangUp.url: true} {
 		_, err := open(t, provider.Config{BaseURL: url + "?key=in-the-query"}).Complete(t.Context(), hello(), &screen{})
-		holds(t, fmt.Sprint(err), "check base_url", "!in-the-query")
+		holds(t, told(err), "check base_url", "!in-the-query")
 		if temporary(err) != passing {
 			t.Errorf("%v: want temporary %v", err, passing)
 		}
@@ -113,7 +121,7 @@ func TestSecretsAreMasked(t *testing.T) {
 	})
 	m := p.model(t, provider.Config{APIKey: "sk-secret-key", BaseURL: "?k=secret-query", Headers: map[string]string{"X-Token": "Bearer secret-header"}})
 	_, err := m.Complete(t.Context(), hello(), &screen{})
-	holds(t, fmt.Sprint(err), "***", "!secret", "!sk-")
+	holds(t, told(err), "***", "!secret", "!sk-")
 }
 
 func TestTooLongInAnyWording(t *testing.T) {
@@ -153,6 +161,10 @@ func TestRetryAfterIsRead(t *testing.T) {
 		{refuse(429, "", "Retry-After-Ms", "1500"), 1500 * time.Millisecond, 1500 * time.Millisecond},
 		{refuse(503, "", "Retry-After", date), 50 * time.Minute, time.Hour},
 		{refuse(429, `[{"error":{"details":[{"retryDelay": "34s"}]}}]`), 34 * time.Second, 34 * time.Second},
+		{always(event(`{"error":{"code":"rate_limit_exceeded","message":"Please try again in 11.054s. Visit"}}`)), 11054 * time.Millisecond, 11054 * time.Millisecond},
+		{refuse(429, apiError("Please try again in 1m3.5s.")), 63500 * time.Millisecond, 63500 * time.Millisecond},
+		{refuse(429, apiError("Please try again in 20ms.")), 20 * time.Millisecond, 20 * time.Millisecond},
+		{refuse(429, apiError("Please retry after 7 seconds.")), 7 * time.Second, 7 * time.Second},
 		{refuse(429, "", "Retry-After", "1e99"), time.Hour, math.MaxInt64},
 		{refuse(429, "", "Retry-After", "NaN"), 0, 0},
 	} {
@@ -246,8 +258,8 @@ func TestRefusedImagesAreLeftOut(t *testing.T) {
 		m := p.model(t, provider.Config{})
 		history := []*session.Message{withImage(user("see")), called("a"), withImage(result("a", ""))}
 		var out screen
-		if reply, err := m.Complete(t.Context(), chat(history...), &out); reply.Text != "ok" || len(out.notices) != 1 {
-			t.Fatalf("%d: got %q, %v, notices %q", status, reply.Text, err, out.notices)
+		if reply, err := m.Complete(t.Context(), chat(history...), &out); reply.Text != "ok" || len(reply.Notices) != 1 {
+			t.Fatalf("%d: got %q, %v, notices %q", status, reply.Text, err, reply.Notices)
 		}
 		asked := len(p.requests())
 		other := &session.Message{Role: session.RoleUser, Images: []session.Image{{MIME: "image/gif", Data: []byte("GIF")}}}
@@ -279,9 +291,68 @@ func TestARemedyThatFailsIsForgotten(t *testing.T) {
 	m := p.model(t, provider.Config{})
 	for range 2 {
 		_, err := m.Complete(t.Context(), hello(), &screen{})
-		holds(t, fmt.Sprint(err), "all wrong")
+		holds(t, told(err), "all wrong")
 	}
 	if n := len(p.requests()); n != 4 {
 		t.Errorf("%d requests", n)
 	}
+}
+
+func TestAFailedResponseIsWaitedForAsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, start := open(t, provider.Config{API: "responses"}), time.Now()
+		m.SetTransport(transport(func(*http.Request) io.Reader {
+			if time.Since(start) > 11054*time.Millisecond {
+				return strings.NewReader(responsesAnswer)
+			}
+			return strings.NewReader(event(`{"type":"response.failed","response":{"status":"failed",` +
+				`"error":{"code":"rate_limit_exceeded","message":"Rate limit reached. Please try again in 11.054s."}}}`))
+		}))
+		var out screen
+		if reply, err := retry.New(m).Complete(t.Context(), hello(), &out); reply.Text != "On it." || len(out.notices) != 1 {
+			t.Errorf("got %q, %v after %q", reply.Text, err, out.notices)
+		}
+	})
+}
+
+func TestModerationInAnyWording(t *testing.T) {
+	for _, answer := range []answerFunc{
+		refuse(400, apiError("Content Exists Risk")),
+		refuse(400, apiError("The request was rejected because it was considered high risk")),
+		refuse(400, `{"error":{"code":"content_filter","message":"The response was filtered due to the prompt triggering the policy."}}`),
+		refuse(400, `{"error":{"code":"data_inspection_failed","message":"Input data may contain inappropriate content."}}`),
+		refuse(400, `{"error":{"code":"invalid_prompt","message":"Invalid prompt: your prompt was flagged as potentially violating our usage policy."}}`),
+		refuse(403, apiError(`The model requires moderation. Your input was flagged for "violence"`)),
+		always(finish("content_filter: PROHIBITED_CONTENT")),
+	} {
+		if err := failure(t, answer); !errors.Is(err, runner.ErrModerated) || temporary(err) {
+			t.Errorf("got %s", told(err))
+		}
+	}
+}
+
+func TestAToolWhoseSchemaIsRefusedIsLeftOutAndTold(t *testing.T) {
+	for _, message := range []string{
+		"Invalid schema for function 'odd': In context=('properties', 'x'), array schema missing items.",
+		"tools.1.custom.input_schema: JSON schema is invalid.",
+		"* GenerateContentRequest.tools[0].function_declarations[1].parameters.properties[x].items: missing field.",
+	} {
+		p := serve(t, picky(`"odd"`, 400, message))
+		m, req := p.model(t, provider.Config{}), hello()
+		req.Tools = append(req.Tools, tools.Tool{Name: "odd"})
+		for range 2 {
+			holds(t, fmt.Sprint(complete(t, m, req).Notices), "refuses their schemas: odd.")
+			holds(t, p.lastBody(), `"name":"f"`)
+		}
+		if n := len(p.requests()); n != 3 {
+			t.Errorf("%s: %d requests for two answers", message, n)
+		}
+	}
+}
+
+func TestAnUnknownModelListsTheNearestOnOffer(t *testing.T) {
+	p := serve(t, refuse(404, apiError("The model `gpt-6-lune` does not exist")))
+	p.page("/models", `{"data":[`+strings.Repeat(`{"id":"text-embedding"},`, 20)+`{"id":"gpt-6-luna"}]}`)
+	_, err := p.model(t, provider.Config{Name: "gpt-6-lune"}).Complete(t.Context(), hello(), &screen{})
+	holds(t, fmt.Sprint(err), "It offers gpt-6-luna, text-embedding", "and 9 more")
 }

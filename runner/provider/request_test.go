@@ -45,6 +45,11 @@ func TestAddressAndKey(t *testing.T) {
 		{provider.Config{Name: "gpt-5.5", API: "chat"}, "https://api.openai.com/v1/chat/completions", "Authorization"},
 		{provider.Config{Name: "gpt-5.5", BaseURL: "http://h"}, "http://h/chat/completions", "Authorization"},
 		{provider.Config{Name: "gpt-6-astra", BaseURL: "http://h"}, "http://h/responses", "Authorization"},
+		{provider.Config{API: "anthropic"}, "https://api.anthropic.com/v1/messages", "X-Api-Key"},
+		{provider.Config{BaseURL: "https://api.anthropic.com"}, "https://api.anthropic.com/v1/messages", "X-Api-Key"},
+		{provider.Config{BaseURL: "https://api.anthropic.com/v1", API: "chat"}, "https://api.anthropic.com/v1/chat/completions", "Authorization"},
+		{provider.Config{BaseURL: "http://h/anthropic?team=a", API: "anthropic"}, "http://h/anthropic/v1/messages?team=a", "Authorization"},
+		{provider.Config{BaseURL: "http://h/v2/messages"}, "http://h/v2/messages", "X-Api-Key"},
 		{provider.Config{BaseURL: azure + "/"}, azure + "/openai/v1/chat/completions", "Authorization"},
 		{provider.Config{BaseURL: azure + deployment}, azure + deployment, "Api-Key"},
 		{provider.Config{BaseURL: azure, APIVersion: "2024-10-21"}, azure + deployment, "Api-Key"},
@@ -77,15 +82,18 @@ func TestSettings(t *testing.T) {
 
 func TestBadConfigNamesTheKey(t *testing.T) {
 	for key, configs := range map[string][]provider.Config{
-		"name":         {{}},
-		"base_url":     {{BaseURL: "localhost:11434"}, {BaseURL: "ftp://h"}, {BaseURL: "http://u:secret@h:x"}},
-		"api_key":      {{APIKey: "secret\nkey"}},
-		"api":          {{API: "rest"}},
-		"idle_timeout": {{IdleTimeout: -1}},
-		"max_tokens":   {{MaxTokens: -1}},
-		"temperature":  {{Temperature: new(3.0)}, {Temperature: new(math.NaN())}},
-		"headers":      {{Headers: map[string]string{"a b": ""}}, {Headers: map[string]string{"a": "secret\r\n"}}},
-		"extra_body":   {{ExtraBody: map[string]any{"messages": 1}}, {ExtraBody: map[string]any{"x": math.Inf(1)}}},
+		"name":           {{}},
+		"base_url":       {{BaseURL: "localhost:11434"}, {BaseURL: "ftp://h"}, {BaseURL: "http://u:secret@h:x"}},
+		"api_key":        {{APIKey: "secret\nkey"}},
+		"api":            {{API: "rest"}},
+		"context_window": {{ContextWindow: -1}},
+		"prompt_cache":   {{PromptCache: "2h"}},
+		"price":          {{Price: &provider.Price{Input: -1}}, {Price: &provider.Price{Cached: new(math.NaN())}}},
+		"idle_timeout":   {{IdleTimeout: -1}},
+		"max_tokens":     {{MaxTokens: -1}},
+		"temperature":    {{Temperature: new(3.0)}, {Temperature: new(math.NaN())}},
+		"headers":        {{Headers: map[string]string{"a b": ""}}, {Headers: map[string]string{"a": "secret\r\n"}}},
+		"extra_body":     {{ExtraBody: map[string]any{"messages": 1}}, {ExtraBody: map[string]any{"x": math.Inf(1)}}},
 	} {
 		for _, c := range configs {
 			if key != "name" {

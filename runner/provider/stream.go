@@ -10,23 +10,28 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/runner/internal/wire"
 )
 
 const (
-	maxEvent     = 2 * maxReply           // an event may hold a whole reply, escaped
+	maxEvent     = 2 * wire.MaxReply      // an event may hold a whole reply, escaped
 	maxKeepAlive = 15 * time.Minute       // how long pings alone keep a stream alive
 	drainTime    = 250 * time.Millisecond // for a body to end after its last event
 )
 
 var (
-	errCutOff = fault{"the stream ended before the answer did"}
-	errSilent = fault{"the answer stalled; if the model is only slow, raise idle_timeout"}
+	errSilent = wire.BrokenError("the answer stalled; if the model is only slow, raise idle_timeout")
+	errTooBig = fmt.Errorf("the reply is over %d MiB or %d tool calls; set max_tokens to end it sooner", wire.MaxReply>>20, wire.MaxCalls)
+	errNoAPI  = errors.New("the answer is not a model's")
 )
 
 // stream reads server-sent events, or one plain JSON answer, into a reply.
 type stream struct {
 	body  io.ReadCloser // nil until there is an answer
-	reply *reply
+	reply *wire.Reply
+	out   runner.Stream
 	abort context.CancelCauseFunc
 	watch *watchdog
 	whole bool // the reply has been read
@@ -36,36 +41,39 @@ type stream struct {
 	long  []byte // a line that does not fit in lines
 	event []byte
 	begun bool // an event has been read
+	plain bool // something has come that is not server-sent events
 }
 
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, bufferSize) }}
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, wire.BufferSize) }}
 
 // read decodes events until the last. It fails unless the reply is whole.
-func (s *stream) read(format api) error {
+func (s *stream) read(decoder wire.Decoder) error {
 	s.lines = readers.Get().(*bufio.Reader)
 	s.lines.Reset(s)
 	defer func() { s.lines.Reset(nil); readers.Put(s.lines) }()
 	r := s.reply
-	defer r.flush()
-	for !r.done {
+	defer r.Flush(s.out)
+	for !r.Done {
 		event, err := s.next()
 		switch {
-		case err != nil && r.finished:
+		case err != nil && r.Finished:
 			return nil // only the closing formalities are missing
+		case errors.Is(err, io.EOF) && s.plain:
+			return errNoAPI
 		case errors.Is(err, io.EOF):
-			return errCutOff
+			return wire.ErrCutOff
 		case err != nil:
 			return err
 		case string(event) == "[DONE]":
-			if !r.finished && r.size == 0 {
-				return errCutOff
+			if !r.Finished && r.Size == 0 {
+				return wire.ErrCutOff
 			}
 			return nil
 		}
-		if err := format.decode(event, r); err != nil {
+		if err := decoder.Decode(event); err != nil {
 			return err
 		}
-		if r.size > maxReply || len(r.calls) > maxCalls {
+		if r.Size > wire.MaxReply || len(r.Calls) > wire.MaxCalls {
 			return errTooBig
 		}
 	}
@@ -89,11 +97,11 @@ func (s *stream) close() {
 // Read is called only when every event that has arrived is decoded, and may
 // block. That is the moment to pass the text on, a whole burst in one piece.
 func (s *stream) Read(p []byte) (int, error) {
-	s.reply.flush()
-	s.watch.observe(s.reply.size, s.reply.pings)
+	s.reply.Flush(s.out)
+	s.watch.observe(s.reply.Size, s.reply.Pings)
 	n, err := s.body.Read(p)
 	if s.ended = err != nil; s.ended && !errors.Is(err, io.EOF) {
-		err = fault{fmt.Sprint("the stream broke: ", err)}
+		err = wire.BrokenError("the stream broke: " + err.Error())
 	}
 	return n, err
 }
@@ -111,11 +119,13 @@ func (s *stream) next() ([]byte, error) {
 		case isData:
 			s.event = append(s.event, bytes.TrimSpace(data)...)
 		case plain || !s.begun && bytes.HasPrefix(line, []byte("{")): // the server ignored "stream"
-			s.event, plain = append(s.event, line...), true
+			s.event, plain, s.plain = append(s.event, line...), true, true
 		case bytes.HasPrefix(line, []byte("error:")): // older llama.cpp
-			return nil, inStream(line[len("error:"):])
+			return nil, wire.InStream(line[len("error:"):])
 		case bytes.HasPrefix(line, []byte(":")), len(line) == 0 && !s.begun:
-			s.reply.pings++
+			s.reply.Pings++
+		case !s.begun && !bytes.Contains(line, []byte(":")):
+			s.plain = true
 		}
 		switch {
 		case len(s.event) > maxEvent:

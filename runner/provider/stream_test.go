@@ -12,7 +12,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf16"
 
+	"pgregory.net/rapid"
+
+	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/provider"
 	"github.com/pulsegate/pulsegate/runner/retry"
 	"github.com/pulsegate/pulsegate/session"
@@ -22,7 +26,7 @@ func TestTextArrives(t *testing.T) {
 	long := strings.Repeat("é", 100_000)
 	for name, c := range map[string]struct {
 		stream, want string
-		cut          bool
+		end          runner.End
 	}{
 		"in pieces":             {stream: text("a") + text("") + answer("b"), want: "ab"},
 		"CRLF":                  {stream: strings.ReplaceAll(answer("a"), "\n", "\r\n"), want: "a"},
@@ -37,15 +41,22 @@ func TestTextArrives(t *testing.T) {
 		"Azure's first chunk":   {stream: event(`{"choices":[],"prompt_filter_results":[{"prompt_index":0}]}`) + answer("a"), want: "a"},
 		"a refusal":             {stream: delta(`{"refusal":"no"}`) + finish("stop"), want: "no"},
 		"nothing to say":        {stream: finish("stop")},
-		"cut by length":         {stream: text("a") + finish("length"), want: "a", cut: true},
-		"cut by the window":     {stream: text("a") + finish("model_context_window_exceeded"), want: "a", cut: true},
-		"cut by a filter":       {stream: text("a") + finish("content_filter"), want: "a", cut: true},
+		"cut by length":         {stream: text("a") + finish("length"), want: "a", end: runner.EndLength},
+		"cut by the window":     {stream: text("a") + finish("model_context_window_exceeded"), want: "a", end: runner.EndLength},
+		"cut by a filter":       {stream: text("a") + finish("content_filter"), want: "a", end: runner.EndFilter},
+		"Gemini's recitation":   {stream: text("a") + finish("content_filter: RECITATION"), want: "a", end: runner.EndFilter},
+		"recitation at once":    {stream: finish("RECITATION"), end: runner.EndFilter},
+		"Gemini's own words":    {stream: text("a") + finish("SAFETY"), want: "a", end: runner.EndFilter},
+		"a malformed call":      {stream: finish("function_call_filter: MALFORMED_FUNCTION_CALL"), end: runner.EndBadCall},
+		"one behind OpenRouter": {stream: event(`{"choices":[{"finish_reason":"error","native_finish_reason":"MALFORMED_FUNCTION_CALL"}]}`), end: runner.EndBadCall},
+		"an unknown reason":     {stream: text("a") + finish("OTHER"), want: "a", end: runner.EndEarly},
+		"the end token":         {stream: text("a") + finish("eos_token"), want: "a"},
 		"plain JSON":            {stream: "\n\n{\n\n \"choices\": [{\"message\": {\"content\": \"a\"}}]\n}", want: "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			reply := complete(t, serve(t, always(c.stream)).model(t, provider.Config{}), hello())
-			if reply.Text != c.want || reply.Cut != c.cut || reply.Extra != nil {
-				t.Errorf("got %.200q, cut %v, extra %s", reply.Text, reply.Cut, reply.Extra)
+			if reply.Text != c.want || reply.End != c.end || reply.Extra != nil {
+				t.Errorf("got %.200q, end %v, extra %s", reply.Text, reply.End, reply.Extra)
 			}
 		})
 	}
@@ -59,14 +70,13 @@ func TestBrokenStreamIsATemporaryFailure(t *testing.T) {
 		text("") + done:               "ended before",
 		text("half") + `data: {"choi`: "unreadable",
 		text("a") + finish("error"):   "gave up",
-		`{"status":"ok"}`:             "ended before",
 		`{"error":"busy"}`:            "busy",
 		": x\nevent: error\n" + event(`{"choices":[],"error":{"message":"busy"}}`) + done: "busy",
 		text("a") + event(`{"object":"error","message":"busy"}`) + done:                   "busy",
 		text("a") + "error: {\"code\":500,\"message\":\"busy\"}\n\n" + done:               "busy",
 	} {
 		_, err := serve(t, always(stream)).model(t, provider.Config{}).Complete(t.Context(), hello(), &screen{})
-		if !temporary(err) || !strings.Contains(err.Error(), want) {
+		if !temporary(err) || !strings.Contains(told(err), want) {
 			t.Errorf("%q: got %v, want a temporary %q", stream, err, want)
 		}
 	}
@@ -178,7 +188,10 @@ func TestConnectionsAreKept(t *testing.T) {
 	const width = 1000
 	var conns atomic.Int32
 	var arrived, returned sync.WaitGroup
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			return
+		}
 		arrived.Done()
 		arrived.Wait()
 		fmt.Fprint(w, answer("a"))
@@ -239,4 +252,57 @@ func TestRequestsOutlastCloseAndLeaveNoConnection(t *testing.T) {
 			t.Fatalf("%d connections stay open", conns.Load())
 		}
 	}
+}
+
+// A server may split a character between events: within its bytes, or between the halves of a surrogate pair.
+func TestTextSurvivesAnySplit(t *testing.T) {
+	for api, wrap := range map[string]func(pieces []string) string{
+		"chat": func(pieces []string) string {
+			return each(pieces, `{"choices":[{"delta":{"content":"%[1]s","reasoning":"%[1]s"}}]}`) + piece(`{`+fn("f", `{"x":"`)+`}`) +
+				each(pieces, `{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"%s"}}]}}]}`) + piece(`{`+fn("", `"}`)+`}`) + done
+		},
+		"responses": func(pieces []string) string {
+			return each(pieces, `{"type":"response.reasoning_text.delta","delta":"%s"}`) + each(pieces, `{"type":"response.output_text.delta","delta":"%s"}`) +
+				event(`{"type":"response.completed","response":{"status":"completed"}}`)
+		},
+		"anthropic": func(pieces []string) string {
+			return each(pieces, `{"type":"content_block_delta","delta":{"text":"%[1]s","thinking":"%[1]s"}}`) + claudeStops("end_turn")
+		},
+	} {
+		m, setAnswer := canned(t, provider.Config{API: api})
+		rapid.Check(t, func(rt *rapid.T) {
+			var want string
+			pieces := []string{""}
+			for _, r := range rapid.SliceOfN(rapid.SampledFrom([]rune("a é語😀𝄞")), 1, 12).Draw(rt, "text") {
+				want += string(r)
+				var units []string
+				if rapid.Bool().Draw(rt, "escaped") {
+					for _, unit := range utf16.Encode([]rune{r}) {
+						units = append(units, fmt.Sprintf(`\u%04X`, unit))
+					}
+				} else {
+					for _, b := range []byte(string(r)) {
+						units = append(units, string([]byte{b}))
+					}
+				}
+				for _, unit := range units {
+					if pieces[len(pieces)-1] += unit; rapid.Bool().Draw(rt, "split") {
+						pieces = append(pieces, "")
+					}
+				}
+			}
+			setAnswer(wrap(pieces), rapid.IntRange(1, 99).Draw(rt, "packet"))
+			reply := complete(t, m, hello())
+			if reply.Text != want || reply.Reasoning != want || api == "chat" && list(reply.Calls) != `:f{"x":"`+want+`"}` {
+				rt.Errorf("%s: got %q, %q and %s; want %q", api, reply.Text, reply.Reasoning, list(reply.Calls), want)
+			}
+		})
+	}
+}
+
+func each(pieces []string, format string) (stream string) {
+	for _, piece := range pieces {
+		stream += event(fmt.Sprintf(format, piece))
+	}
+	return stream
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/session"
 )
 
 // The bounds on one model's attempts at one request.
@@ -50,31 +52,48 @@ func New[M Model](models ...M) runner.Model {
 type chain []Model
 
 func (c chain) Complete(ctx context.Context, req runner.Request, out runner.Stream) (runner.Reply, error) {
+	var usage session.Usage // of all attempts
 	failures := errors.New("no model is configured")
 	for i, model := range c {
 		reply, err := persist(ctx, model, req, out)
+		usage = usage.Plus(reply.Usage)
+		if err == nil && i > 0 {
+			reply.Notices = append(reply.Notices, runner.Notice{Text: fmt.Sprintf("%s answered in place of %s (%v).", model.Name(), c[0].Name(), failures)})
+		}
 		if err == nil || ctx.Err() != nil || errors.Is(err, runner.ErrTooLong) {
+			reply.Usage = usage
 			return reply, err
 		}
-		if i == 0 {
-			failures = err
-		} else {
-			failures = fmt.Errorf("%w; then %w", failures, err)
+		if i > 0 {
+			err = join(failures, err)
 		}
-		if i+1 < len(c) {
+		if failures = err; i+1 < len(c) {
 			out.Reset()
-			out.Notice(fmt.Sprintf("Falling back from %s to %s: %v", model.Name(), c[i+1].Name(), err))
 		}
 	}
-	return runner.Reply{}, failures
+	return runner.Reply{Usage: usage}, failures
+}
+
+// join makes one failure of two, with the details of both.
+func join(first, second error) error {
+	var details []string
+	for _, err := range []error{first, second} {
+		if failure, ok := errors.AsType[*runner.Failure](err); ok {
+			details = append(details, failure.Detail)
+		}
+	}
+	return &runner.Failure{Err: fmt.Errorf("%w; then %w", first, second), Detail: strings.Join(details, "; then ")}
 }
 
 // persist asks one model until it answers, fails for good or runs out of attempts.
 func persist(ctx context.Context, model Model, req runner.Request, out runner.Stream) (runner.Reply, error) {
 	waits := backoff.ExponentialBackOff{InitialInterval: firstWait, RandomizationFactor: 0.25, Multiplier: 2.5, MaxInterval: maxWait}
 	var deadline time.Time
+	var usage session.Usage
 	for attempt := 1; ; attempt++ {
 		reply, err := model.Complete(ctx, req, out)
+		usage = usage.Plus(reply.Usage)
+		reply.Usage = usage
 		failure, temporary := errors.AsType[*Temporary](err)
 		if !temporary || ctx.Err() != nil {
 			return reply, err
@@ -93,7 +112,7 @@ func persist(ctx context.Context, model Model, req runner.Request, out runner.St
 		out.Reset() // before the wait, so that a stop does not keep the broken answer
 		out.Notice(fmt.Sprintf("Retrying in %v (attempt %d of %d): %v", delay.Round(100*time.Millisecond), attempt+1, maxAttempts, err))
 		if !wait.Sleep(ctx, delay) {
-			return runner.Reply{}, context.Cause(ctx)
+			return reply, context.Cause(ctx)
 		}
 	}
 }

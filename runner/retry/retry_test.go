@@ -13,6 +13,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/retry"
+	"github.com/pulsegate/pulsegate/session"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,7 +33,7 @@ func (m *model) Complete(_ context.Context, _ runner.Request, out runner.Stream)
 	out.Text(m.name)
 	time.Sleep(m.takes)
 	if m.calls++; m.calls <= m.failures {
-		return runner.Reply{}, m.err
+		return runner.Reply{Usage: session.Usage{Input: 1}}, m.err
 	}
 	return runner.Reply{Text: m.name}, nil
 }
@@ -74,9 +75,12 @@ func TestRetriesThenFallsBack(t *testing.T) {
 				if took := time.Since(start); err != nil || reply.Text != c.answer || out.text != c.answer || c.first.calls != c.calls || took < c.from || took > c.to {
 					t.Fatalf("got %q, %v after %d calls and %v; streamed %q", reply.Text, err, c.first.calls, took, out.text)
 				}
+				if failed := min(c.calls, c.first.failures); reply.Usage.Input != int64(failed) {
+					t.Errorf("%d failed attempts are billed as %+v", failed, reply.Usage)
+				}
 				notices := strings.Join(out.notices, "\n")
-				if strings.Count(notices, "Retrying") != c.calls-1 || strings.Contains(notices, "from first to second") != (c.answer == "second") {
-					t.Errorf("notices:\n%s", notices)
+				if strings.Count(notices, "Retrying") != c.calls-1 || strings.Contains(fmt.Sprint(reply.Notices), "second answered in place of first") != (c.answer == "second") {
+					t.Errorf("passing notices:\n%s\nlasting ones: %v", notices, reply.Notices)
 				}
 			})
 		})

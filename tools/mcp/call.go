@@ -17,6 +17,7 @@ import (
 // buildTools makes the offered tools from the listing. The caller holds s.mu.
 func (s *server) buildTools() {
 	names := namer{s.name, s.peers, map[string]bool{listResources: true, readResource: true}}
+	group := &tools.Group{Name: s.name, Instructions: s.listing.instructions}
 	s.tools = nil
 	for _, listed := range s.listing.tools {
 		if !s.config.offers(listed.Name) {
@@ -27,6 +28,7 @@ func (s *server) buildTools() {
 			Description: listed.Description,
 			Schema:      func() json.RawMessage { return listed.InputSchema },
 			Concurrent:  listed.Annotations.ReadOnlyHint == true && s.config.overlaps(listed.Name),
+			Group:       group,
 			Run: func(ctx context.Context, call tools.Call) (tools.Result, error) {
 				return s.pool.callTool(ctx, call, s.name, listed.Name)
 			},

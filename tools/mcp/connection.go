@@ -31,6 +31,8 @@ type connection struct {
 	progress progressRouter
 	release  func() // frees what the transport stands on
 
+	instructions string // the server's, for the model; set by the handshake
+
 	mu      sync.Mutex
 	closing bool
 	tasks   sync.WaitGroup
@@ -104,18 +106,26 @@ func (c *connection) shakeHands() error {
 	var hello mcp.InitializeRequest
 	hello.Params.ClientInfo = mcp.Implementation{Name: "pulsegate", Version: version()}
 	hello.Params.ProtocolVersion = mcp.LATEST_LEGACY_PROTOCOL_VERSION
-	_, err := c.client.Initialize(c.ctx, hello)
+	err := c.initialize(hello)
 	if _, unanswered := errors.AsType[*transport.Error](err); err == nil || unanswered && !errors.Is(err, transport.ErrLegacySSEServer) {
 		return err
 	}
 	hello.Params.ProtocolVersion = mcp.LATEST_PROTOCOL_VERSION
-	if _, err := c.client.Initialize(c.ctx, hello); err != nil {
+	if err := c.initialize(hello); err != nil {
 		return err
 	}
 	if mcp.IsModernProtocol(c.client.ProtocolVersion()) {
 		c.spawn(c.listen)
 	}
 	return nil
+}
+
+func (c *connection) initialize(hello mcp.InitializeRequest) error {
+	result, err := c.client.Initialize(c.ctx, hello)
+	if err == nil {
+		c.instructions = result.Instructions
+	}
+	return err
 }
 
 func version() string {

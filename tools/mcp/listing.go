@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/pulsegate/pulsegate/internal/schema"
 )
 
 // Limits of one server's tool list.
@@ -21,6 +23,7 @@ const (
 type listing struct {
 	tools        []listedTool // by name
 	hasResources bool
+	instructions string
 }
 
 type listedTool struct {
@@ -49,9 +52,9 @@ func (c *connection) list(hadResources bool) (listing, error) {
 	slices.SortStableFunc(tools, func(a, b listedTool) int { return strings.Compare(a.Name, b.Name) })
 	tools = slices.CompactFunc(tools, func(a, b listedTool) bool { return a.Name == b.Name })
 	for i := range tools {
-		tools[i].InputSchema = objectSchema(tools[i].InputSchema)
+		tools[i].InputSchema = schema.Repair(tools[i].InputSchema)
 	}
-	return listing{tools, c.hasResources(hadResources)}, nil
+	return listing{tools, c.hasResources(hadResources), c.instructions}, nil
 }
 
 func (c *connection) listTools() ([]listedTool, error) {
@@ -90,20 +93,6 @@ func (c *connection) page(send request) (p page, size int, err error) {
 		err = decode(e.result, &p)
 	}
 	return p, len(e.result), err
-}
-
-// objectSchema adds the two keys that providers insist on, and keeps all others as they are.
-func objectSchema(schema json.RawMessage) json.RawMessage {
-	var keys map[string]json.RawMessage
-	if json.Unmarshal(schema, &keys) != nil || keys == nil {
-		keys = map[string]json.RawMessage{}
-	}
-	keys["type"] = json.RawMessage(`"object"`)
-	if !strings.HasPrefix(string(keys["properties"]), "{") {
-		keys["properties"] = json.RawMessage(`{}`)
-	}
-	whole, _ := json.Marshal(keys) // every value has just been parsed
-	return whole
 }
 
 func decode(result json.RawMessage, into any) error {

@@ -31,7 +31,7 @@ const menu = "I am Pulsegate's **demo**: a script, not a language model. The gat
 	"- `/heartbeat wake`: I wake by myself and report to the session `main`.\n" +
 	"- `/help`: all commands.\n\n" +
 	"For a real model, start the gateway with these, or run `gateway init` for a config file:\n\n" +
-	"```sh\nexport OPENAI_API_KEY=sk-... OPENAI_MODEL=gpt-5-mini\n# or: export OPENAI_BASE_URL=http://localhost:11434/v1 OPENAI_MODEL=qwen3\n```"
+	"```sh\nexport OPENAI_API_KEY=sk-... OPENAI_MODEL=gpt-6.1-terra\n# or: export OPENAI_BASE_URL=http://localhost:11434/v1 OPENAI_MODEL=qwen3\n```"
 
 // scenes are the calls that each word sets off.
 var scenes = map[string][][2]string{

@@ -1,4 +1,4 @@
-package provider
+package openai
 
 // detail is an entry of OpenRouter's reasoning_details: a block of reasoning,
 // which must go back whole with its signature, but is streamed in pieces.
@@ -24,13 +24,13 @@ func (r *rope) UnmarshalText(text []byte) error {
 }
 
 // addDetail joins a piece to the block that it continues, or starts a block.
-func (r *reply) addDetail(piece *detail) {
+func (d *chatDecoder) addDetail(piece *detail) {
 	if piece == nil {
 		return
 	}
-	r.size += len(piece.Text) + len(piece.Summary) + len(piece.Data) + len(piece.Signature)
-	if n := len(r.extra.Details); n > 0 {
-		last := r.extra.Details[n-1]
+	d.Size += len(piece.Text) + len(piece.Summary) + len(piece.Data) + len(piece.Signature)
+	if n := len(d.extra.Details); n > 0 {
+		last := d.extra.Details[n-1]
 		if last.Type == piece.Type && last.Index == piece.Index && last.Signature == "" && last.Data == "" && piece.Data == "" {
 			last.Text = append(last.Text, piece.Text...)
 			last.Summary = append(last.Summary, piece.Summary...)
@@ -39,6 +39,6 @@ func (r *reply) addDetail(piece *detail) {
 		}
 	}
 	const overhead = 128 // of a block, so that empty ones count too
-	r.size += overhead + len(piece.Type) + len(piece.ID) + len(piece.Format)
-	r.extra.Details = append(r.extra.Details, piece)
+	d.Size += overhead + len(piece.Type) + len(piece.ID) + len(piece.Format)
+	d.extra.Details = append(d.extra.Details, piece)
 }
