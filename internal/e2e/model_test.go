@@ -3,12 +3,18 @@ package e2e_test
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	mcpserver "github.com/mark3labs/mcp-go/server"
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	. "github.com/pulsegate/pulsegate/internal/gatewaytest" //nolint:revive // the words that these tests are written in
@@ -54,6 +60,7 @@ func TestModelRefusalEndsTheTurnWithItsCause(t *testing.T) {
 	c.Say("hello")
 	end := c.Until("turn_end").Last()
 	Check(t, end.Status == "error" && strings.Contains(end.Error, "API key") && g.Model.Total.Load() == 1, "got %s", end)
+	contains(t, end.Raw, `"model":"fake"`, `"detail":"fake at `, "HTTP 401: Incorrect")
 	Check(t, !strings.Contains(end.Raw, APIKey), "the key leaked")
 	c.Turn("again")
 	Check(t, !g.LastRequest().Contains("Incorrect"), "the error is in the history")
@@ -142,13 +149,73 @@ func TestModelCommand(t *testing.T) {
 	uses("a", "fake")
 }
 
-func TestUsageIsStoredAndShown(t *testing.T) {
+func TestAUserChoosesOnlyGrantedModels(t *testing.T) {
+	g := start(t, nil)
+	url := g.Config["model"].(M)["base_url"]
+	g.Config["models"] = M{"small": M{"name": "fake-small", "base_url": url}, "dear": M{"name": "fake-dear", "base_url": url}}
+	grant := func(models ...string) {
+		g.Config["users"] = M{"ann": M{"token": ann, "models": append([]string{}, models...)}}
+		Check(t, reload(g), "the grant was refused")
+	}
+	grant("small")
+	c := g.DialAs(ann, "a")
+	contains(t, c.Command("/model dear"), "no model", "uses fake.", "takes: default, small.")
+	c.Command("/model small")
+	contains(t, c.Turn("hello").Last().Raw, `"model":"fake-small"`)
+	grant()
+	contains(t, c.Turn("hello").Last().Raw, `"model":"fake"`)
+}
+
+func TestAFallbackAndACutAreInTheLog(t *testing.T) {
 	g := startWith(t, nil, func(_ int, w http.ResponseWriter, req fakemodel.Request) bool {
+		if req.Model == "fake" {
+			refuseKey(w, req)
+		} else {
+			stream(w, req, "half").Delta(`{}`, `"length"`)
+		}
+		return true
+	})
+	model := g.Config["model"].(M)
+	model["fallbacks"] = []M{{"name": "spare", "base_url": model["base_url"]}}
+	Check(t, reload(g), "the fallback was refused")
+	contains(t, g.Dial("a").Turn("hello").Last().Raw, `"model":"spare"`)
+	restart(g)
+	contains(t, fmt.Sprint(g.Events("a").Of("notice")), "spare answered in place of fake", "cut short by the model's output limit")
+}
+
+func TestAGreetingStaysSmallWithManyTools(t *testing.T) {
+	for _, count := range []int{200, 1000} {
+		tools := mcpserver.NewMCPServer("many", "1", mcpserver.WithInstructions("Count from zero."))
+		for i := range count {
+			tools.AddTool(mcp.NewTool(fmt.Sprint("record_number_", i), mcp.WithDescription(strings.Repeat("Returns a record. ", 20)), mcp.WithNumber("page")),
+				func(_ context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					return mcp.NewToolResultText(JSON(r.GetArguments())), nil
+				})
+		}
+		server := httptest.NewServer(mcpserver.NewStreamableHTTPServer(tools))
+		t.Cleanup(server.Close)
+		g := Start(t, M{"mcpServers": M{"many": M{"url": server.URL}}})
+		c := g.Dial("a")
+		Eventually(t, "the server's instructions reach the model", func() bool {
+			g.Dial(rand.Text()).Turn("hello")
+			return g.LastRequest().Contains("Count from zero.")
+		})
+		greeting := g.LastRequest()
+		t.Logf("with %d tools, a greeting takes %d bytes", count, len(greeting.Raw))
+		Check(t, len(greeting.Raw) < 12_000 && len(greeting.Tools) <= 128, "%d bytes, with %d tools", len(greeting.Raw), len(greeting.Tools))
+		contains(t, c.Use("find_tools", M{"query": "mcp_many_record_number_199"}).Output, `"page":{"type":"number"}`)
+		contains(t, c.Use("call_tool", M{"name": "mcp_many_record_number_199", "arguments": M{"page": "2"}}).Output, `{"page":2}`)
+		contains(t, c.Use("mcp_many_record_number_7", M{"page": nil}).Output, `{}`)
+	}
+}
+
+func TestUsageIsStoredAndShown(t *testing.T) {
+	g := startWith(t, M{"model": M{"price": M{"input": 2, "cached": 0.5, "output": 10}}}, func(_ int, w http.ResponseWriter, req fakemodel.Request) bool {
 		stream(w, req, "ok").Delta(`{}`, `"stop"`)
 		fmt.Fprint(w, `data: {"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":60}}}`+"\n\ndata: [DONE]\n\n")
 		return true
 	})
-	contains(t, g.Dial("a").Turn("one").Last().Raw, `"usage":{"input_tokens":100,"cached_tokens":60,"output_tokens":7}`)
+	contains(t, g.Dial("a").Turn("one").Last().Raw, `"model":"fake"`, `"usage":{"input_tokens":100,"cached_tokens":60,"output_tokens":7,"cost":0.00018}`)
 	restart(g)
 	c := g.Dial("a")
 	c.Turn("two")

@@ -27,6 +27,13 @@ func Repair(schema json.RawMessage) json.RawMessage {
 	if root["properties"] == nil {
 		root["properties"] = object{}
 	}
+	var written map[string]json.RawMessage
+	_ = json.Unmarshal(schema, &written) // if it is no object, nothing of it is kept
+	for key, text := range written {
+		if kept, ok := root[key]; ok && reflect.DeepEqual(kept, source[key]) {
+			root[key] = text // in its author's order, which models tend to follow
+		}
+	}
 	return encode(root)
 }
 
