@@ -13,7 +13,7 @@ func checkComments(tokens token.Tokens) error {
 	var nest nesting
 	for _, t := range tokens {
 		nest.advance(t)
-		if isComment(t, nest.brackets > 0) {
+		if isComment(t, nest.inBrackets()) {
 			return positionOf(t).errorf("// and /* begin no comment in YAML; remove the comment or begin each of its lines with #, " +
 				"and put a value that holds them in quotes")
 		}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/goccy/go-yaml/token"
 )
@@ -49,34 +48,6 @@ func (l limits) checkTokens(tokens token.Tokens) error {
 		}
 	}
 	return nil
-}
-
-// nesting follows how deep a series of tokens is.
-type nesting struct {
-	brackets int   // the open [ and {
-	indents  []int // the columns of the keys and dashes that are open outside of those
-}
-
-func (n *nesting) depth() int { return n.brackets + len(n.indents) }
-
-func (n *nesting) advance(t *token.Token) {
-	switch t.Type {
-	case token.SequenceStartType, token.MappingStartType:
-		n.brackets++
-	case token.SequenceEndType, token.MappingEndType:
-		n.brackets = max(0, n.brackets-1)
-	case token.SequenceEntryType, token.MappingKeyType:
-		n.indent(positionOf(t).column)
-	case token.MappingValueType:
-		if n.brackets == 0 {
-			n.indent(positionOf(t.Prev).column)
-		}
-	}
-}
-
-func (n *nesting) indent(column int) {
-	open, _ := slices.BinarySearch(n.indents, column)
-	n.indents = append(n.indents[:open], column)
 }
 
 func byteCount(n int) string {

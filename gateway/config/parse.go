@@ -27,6 +27,9 @@ func (l limits) parse(data []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if lastLine := text[strings.LastIndexByte(text, '\n')+1:]; strings.Contains(lastLine, " !") {
+		text += "\n" // the lexer drops a tag at the very end, as in "token: !abc"
+	}
 	tokens := lexer.Tokenize(text)
 	if err := l.checkTokens(tokens); err != nil {
 		return nil, err
@@ -34,7 +37,7 @@ func (l limits) parse(data []byte) (*node, error) {
 	if err := checkComments(tokens); err != nil {
 		return nil, err
 	}
-	file, err := parser.Parse(tokens, 0)
+	file, err := parser.Parse(repair(tokens), 0, parser.AllowDuplicateMapKey()) // the resolver refuses them, and quotes no secret
 	if err != nil {
 		return nil, syntaxError(err)
 	}
@@ -75,18 +78,36 @@ func onlyDocument(file *ast.File) (body ast.Node, err error) {
 	return body, nil
 }
 
-// syntaxError leaves out the lines of source that the parser's own text shows, and adds the likely remedy.
+// syntaxError leaves out the source that the parser quotes, and adds the likely remedy.
 func syntaxError(err error) error {
 	syntax, ok := errors.AsType[yaml.Error](err)
 	if !ok {
 		return positionOf(nil).errorf("not valid YAML: %w", err)
 	}
-	t, message := syntax.GetToken(), syntax.GetMessage()
+	t := syntax.GetToken()
+	message, _, _ := strings.Cut(syntax.GetMessage(), `"`)
+	message = strings.ReplaceAll(strings.TrimRight(message, ": "), "\t", `\t`)
+	return positionOf(t).errorf("not valid YAML: %s%s", message, remedy(t, message))
+}
+
+func remedy(t *token.Token, message string) string {
+	says := func(text string) bool { return strings.Contains(message, text) }
 	switch {
 	case t != nil && t.Prev != nil && t.Type == token.MappingStartType && strings.HasSuffix(t.Prev.Value, "$"):
-		message += `; inside {…} or […], write "${VAR}" in quotes`
-	case strings.Contains(message, "not allowed in this context"), strings.Contains(message, "key name"):
-		message += `; look at the indentation, put a plain space after each colon, and put text that holds ": " in quotes`
+		return `; inside {…} or […], write "${VAR}" in quotes`
+	case t != nil && strings.HasPrefix(t.Value, ",") && says("not allowed in this context"):
+		return "; outside {…} and […], remove the comma"
+	case says("not allowed in this context"), says("key name"):
+		return `; look at the indentation, put a plain space after each colon, and put text that holds ": " in quotes`
+	case says(`\t`), says("tab character"):
+		return "; indent with spaces, not tabs"
+	case says("'`'"):
+		return "; remove the ``` lines of a pasted block, and put text that starts with ` in quotes"
+	case says("reserved character"), says("header option"), says("directive value"), says("anchor value"):
+		return "; put text that starts with this character in quotes"
+	case says("escape"):
+		return "; put text that holds a backslash in single quotes"
+	default:
+		return ""
 	}
-	return positionOf(t).errorf("not valid YAML: %s", message)
 }

@@ -39,8 +39,8 @@ func setScalar(v reflect.Value, text string) error {
 
 // parseDuration takes a bare number as seconds.
 func parseDuration(word string) (time.Duration, error) {
-	if _, err := parseNumber(word); err == nil {
-		word += "s"
+	if seconds, err := parseNumber(word); err == nil {
+		word = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 	}
 	duration, err := time.ParseDuration(word)
 	if err != nil {
