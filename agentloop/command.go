@@ -2,13 +2,10 @@ package agentloop
 
 import (
 	"context"
-	"fmt"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/pulsegate/pulsegate/internal/guard"
-	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -30,19 +27,6 @@ type Invocation struct {
 	ID    string
 	Args  string
 	State *session.State // with Agent set, also in a session that is yet to begin
-}
-
-func (l *Loop) builtinCommands() []Command {
-	return []Command{
-		{Name: "stop", Help: "end the turn, its tools and all background work", stops: session.TypeStop},
-		{Name: "new", Help: "stop, and start with an empty context", stops: session.TypeNew},
-		{Name: "status", Help: "show what this session is doing and has cost", Run: l.status},
-		{Name: "tasks", Help: "list background tasks and sub-agents", Run: listTasks},
-		{Name: "approve", Args: "[session]", Help: "allow the call that waits", Run: l.decisionCommand(true, "Approved.")},
-		{Name: "deny", Args: "[session]", Help: "refuse the call that waits", Run: l.decisionCommand(false, "Denied.")},
-		{Name: "compact", Help: "summarise the conversation to free the context", Run: l.compact},
-		{Name: "help", Help: "show this list", Run: l.help},
-	}
 }
 
 // IsCommand reports whether a user's text would be taken for a command.
@@ -67,11 +51,12 @@ func (l *Loop) findCommand(in Input) (command Command, args string, ok bool) {
 	return command, "", false
 }
 
-func (o *owner) command(ctx context.Context, command Command, in Input, args string, reply func(string)) error {
+func (l *Loop) runCommand(ctx context.Context, command Command, args string, in Input, reply func(notice string)) error {
 	if command.stops != "" {
-		return o.stop(ctx, command.stops, in, reply)
+		keepTasks := in.KeepTasks && command.stops == session.TypeStop
+		return l.stop(ctx, in.Key, session.Event{Type: command.stops, ID: in.ID, KeepTasks: keepTasks}, reply)
 	}
-	stored, err := o.loop.State(ctx, o.key)
+	stored, err := l.State(ctx, in.Key)
 	if err != nil {
 		return err
 	}
@@ -88,77 +73,17 @@ func (o *owner) command(ctx context.Context, command Command, in Input, args str
 	return err
 }
 
-// claim uses up a command's id, along with the events that it adds, and reports whether the id was new.
-func (l *Loop) claim(ctx context.Context, in Invocation, events ...session.Event) (fresh bool, err error) {
-	o := l.use(in.State.Key)
-	defer o.release()
-	err = o.update(ctx, func(c *change) error {
-		_, used := c.used[in.ID]
-		if fresh = !used; fresh {
-			for _, e := range events {
-				c.Agent = agentOf(&c.State, in.State.Agent)
-				c.Add(e)
-			}
-			c.Use(in.ID)
+// once lets a command change a session, and uses up the id of its event e in
+// the same write, whether or not it adds e. It returns the command's notice.
+func (l *Loop) once(ctx context.Context, key session.Key, e session.Event, do func(*change) (string, error)) (notice string, err error) {
+	err = l.update(ctx, key, func(c *change) (err error) {
+		if use, repeated := c.Used(e.ID); repeated {
+			notice = repeatedNotice
+			return checkRepeat(use, e)
 		}
-		return nil
+		notice, err = do(c)
+		c.Use(e.ID)
+		return err
 	})
-	return fresh, err
-}
-
-// SetModel serves a command that switches the session's model; "" is the agent's own.
-func (l *Loop) SetModel(ctx context.Context, in Invocation, name string) error {
-	_, err := l.claim(ctx, in, session.Event{Type: session.TypeModel, Name: name})
-	return err
-}
-
-func (l *Loop) compact(ctx context.Context, in Invocation) (string, error) {
-	if len(in.State.History) == 0 {
-		return "There is nothing to compact.", nil
-	}
-	if fresh, err := l.claim(ctx, in, session.Event{Type: session.TypeCompact}); err != nil || !fresh {
-		return repeatedNotice, err
-	}
-	if in.State.Running {
-		return "The conversation will be compacted after this turn.", nil
-	}
-	return "Compacting the conversation.", nil
-}
-
-func (l *Loop) help(context.Context, Invocation) (string, error) {
-	var lines []string
-	for _, c := range l.commands {
-		lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Args)+": "+c.Help)
-	}
-	return strings.Join(lines, "\n"), nil
-}
-
-func (l *Loop) status(_ context.Context, in Invocation) (string, error) {
-	s, doing := in.State, "idle"
-	if s.Running {
-		doing = "a turn is running"
-	}
-	for _, call := range s.Turn.Calls {
-		if call.Undecided() {
-			doing = call.Name + " waits for /approve or /deny"
-		}
-	}
-	return fmt.Sprintf("Session %s, agent %s: %s.\nMessages: %d waiting, %d held. Tasks: %d running.\n"+
-		"Context: about %d tokens in %s.\nTokens so far: %d in (%d cached), %d out.",
-		s.Key.Name, s.Agent, doing, len(s.Waiting), len(s.Held), len(s.Tasks),
-		runner.Tokens(s.History...), count(len(s.History), "message", "messages"), s.Usage.Input, s.Usage.Cached, s.Usage.Output), nil
-}
-
-func listTasks(_ context.Context, in Invocation) (string, error) {
-	var lines []string
-	for _, t := range in.State.Tasks {
-		lines = append(lines, fmt.Sprintf("%s running for %v: %s", t.ID, time.Since(t.Started).Round(time.Second), t.Title))
-	}
-	for _, t := range in.State.Ended {
-		lines = append(lines, fmt.Sprintf("%s %s: %s", t.ID, t.Status, t.Title))
-	}
-	if len(lines) == 0 {
-		return "No tasks.", nil
-	}
-	return strings.Join(lines, "\n"), nil
+	return notice, err
 }

@@ -31,6 +31,15 @@ func (b backend) open() (session.Store, agentloop.Bus) {
 
 func (backend) secondNode(agentloop.Config) *agentloop.Loop { return nil }
 
+func TestAToolThatNeverReturnsIsLeftBehindAndReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := start(t, agentloop.Config{Sweep: time.Hour}).chat("a")
+		c.turn("stubborn")
+		c.notice("/stop", "may still be running")
+		check(t, c.until(session.TypeTaskEnd).Status == session.StatusAbandoned, "%s", c.log())
+	})
+}
+
 func TestAShutdownGivesUpOnAnEndThatCannotBeStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := start(t, agentloop.Config{Sweep: time.Hour}).chat("a")

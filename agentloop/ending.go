@@ -11,55 +11,81 @@ import (
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/tools"
 )
 
-var errTasksLeft = errors.New("stopped tasks are still ending")
-
-// end stores the end of the turn, for as long as that takes.
-func (t *turn) end(outcome runner.Outcome, err error) {
-	o, l := t.owner, t.owner.loop
-	how := session.Closing{Status: session.StatusDone, Answer: outcome.Answer, Notices: outcome.Notices, Model: outcome.Model, Usage: outcome.Usage}
-	switch {
-	case err == nil:
-	case errors.Is(err, errStopped), errors.Is(err, errClosed), errors.Is(err, ErrShutdown),
-		errors.Is(err, ErrUnavailable), errors.Is(err, session.ErrLeaseLost):
-		how.Status = session.StatusInterrupted // or stopped, if the log says so
-	default:
-		how.Status, how.Error = session.StatusError, err.Error()
-		if failure, ok := errors.AsType[*runner.Failure](err); ok {
-			how.Detail = failure.Detail
-		}
-		l.cfg.Log.Warn("turn failed", "session", o.key, "error", err)
-	}
-	if how.Answer == nil {
-		if streamed := o.streamed(); streamed != "" {
-			how.Answer = &session.Event{Type: session.TypeAssistant, Text: streamed, Partial: true}
+// end stores how the run has ended, for as long as that takes.
+func (t *turn) end(outcome runner.Outcome, cause error) error {
+	l, key := t.owner.loop, t.owner.key
+	if errors.Is(cause, tools.ErrWaiting) {
+		cause = l.persist(l.turns.Context(), key, func(ctx context.Context) error { return t.suspend(ctx, outcome.Usage) })
+		if cause == nil {
+			return nil
 		}
 	}
-	_ = l.persist(l.turns.ctx, o.key, func(ctx context.Context) (err error) { // if it fails, a sweep closes the turn
-		if how.Report, err = t.deliver(ctx, how); err != nil {
+	how := t.closing(outcome, cause)
+	return l.persist(l.turns.Context(), key, func(ctx context.Context) (err error) {
+		if how.Report, err = t.report(ctx, how); err != nil {
 			return err
 		}
-		for {
-			if err := t.update(func(c *change) error { return t.close(c, how) }); !errors.Is(err, errTasksLeft) {
-				return err
-			}
-			_, _ = o.await(l.turns.ctx, func(s *session.State) bool { return !s.TasksEnding() && (o.stopping == nil || len(s.Tasks) == 0) })
-		}
+		return t.close(ctx, how)
 	})
 }
 
-// close adds the turn's last events. A stopped turn ends only when all else that the stop ends is gone.
-func (t *turn) close(c *change, how session.Closing) error {
-	if c.Turn.Stopped && c.TasksEnding() && t.owner.loop.turns.ctx.Err() == nil {
-		return errTasksLeft
+func (t *turn) closing(outcome runner.Outcome, cause error) session.Closing {
+	how := session.Closing{Status: session.StatusDone, Answer: outcome.Answer, Notices: outcome.Notices, Model: outcome.Model, Usage: outcome.Usage}
+	if how.Answer == nil {
+		how.Answer = t.draft.partial()
 	}
-	c.CloseTurn(how)
-	if c.Resting() && c.Wakes == session.MaxWakes {
-		c.Add(session.Event{Type: session.TypeReport, Source: session.SourceAgent, Text: fmt.Sprintf(
-			"Tasks and sub-agents have woken this session %d times in a row. Further results wait for your next message.", session.MaxWakes)})
+	switch {
+	case cause == nil:
+	case errors.Is(cause, errStopped), errors.Is(cause, errClosed), errors.Is(cause, ErrShutdown),
+		errors.Is(cause, ErrUnavailable), errors.Is(cause, session.ErrLeaseLost):
+		how.Status = session.StatusInterrupted // or stopped, if the log says so
+	default:
+		how.Status, how.Error = session.StatusError, cause.Error()
+		if failure, ok := errors.AsType[*runner.Failure](cause); ok {
+			how.Detail = failure.Detail
+		}
+		t.owner.loop.cfg.Log.Warn("turn failed", "session", t.owner.key, "error", how.Error, "detail", how.Detail)
 	}
-	return nil
+	return how
+}
+
+// close stores the turn's last events. A stopped turn ends only after the tasks that the stop ends.
+func (t *turn) close(ctx context.Context, how session.Closing) error {
+	shutdown := t.owner.loop.turns.Context()
+	for {
+		var closed bool
+		err := t.update(ctx, func(c *change) error {
+			closed = !c.Turn.Stopped || !c.TasksEnding() || shutdown.Err() != nil
+			if c.Turn.Reply != nil { // the draft was stored as that reply, even if its write seemed to fail
+				how.Answer = nil
+			}
+			if closed {
+				c.CloseTurn(how)
+			}
+			return nil
+		})
+		if err != nil || closed {
+			return err
+		}
+		_, _ = t.owner.Await(shutdown, func(s *session.State) bool { return !s.TasksEnding() })
+	}
+}
+
+// report stores what the turn has to tell another session, ahead of its end. If a crash
+// falls between the two, the turn is carried on, and the id keeps the report from doubling.
+func (t *turn) report(ctx context.Context, how session.Closing) (text string, err error) {
+	l, s := t.owner.loop, t.opened
+	if s.Origin.Notify == nil || s.HasCaller() || len(s.Request) == 0 || t.State().Turn.Stopped {
+		return "", nil
+	}
+	if text = l.cfg.Report(s.Origin, how); text == "" {
+		return "", nil
+	}
+	id := fmt.Sprintf("%s#%d.%d", s.Key.Name, s.Generation, s.Request[0])
+	return text, l.Report(ctx, *s.Origin.Notify, s.Origin.Source, id, text)
 }
 
 // persist repeats a write for as long as the store is unavailable, and once more after ctx has ended.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -51,6 +52,12 @@ func start(t testing.TB, cfg agentloop.Config) *world {
 	cfg.Agent = func(context.Context, *session.State) (runner.Agent, error) {
 		return runner.Agent{Model: w, Tools: w.tools(), Workspace: workspace}, nil
 	}
+	cfg.Report = func(_ session.Origin, end session.Closing) string {
+		if end.Status != session.StatusDone || end.Answer.Text == "quiet" {
+			return ""
+		}
+		return end.Answer.Text
+	}
 	w.cfg = cfg
 	w.open()
 	w.far = w.backend.secondNode(cfg)
@@ -85,8 +92,6 @@ type faulty struct {
 	during atomic.Pointer[func()]
 	// unsure has the next write stored, but reported as failed.
 	unsure atomic.Bool
-	// syncing, if set, is called once, between the next write's acceptance and its storing. An error fails the write.
-	syncing atomic.Pointer[func() error]
 	// hung keeps lookups of ids waiting, whatever their context.
 	hung sync.Mutex
 }
@@ -102,15 +107,6 @@ var errDisk = errors.New("the disk is full")
 func (f *faulty) Append(ctx context.Context, b *session.Batch) error {
 	if f.broken.Load() || f.blip.Swap(false) {
 		return errDisk
-	}
-	if syncing := f.syncing.Swap(nil); syncing != nil {
-		b.Accepted()
-		if err := (*syncing)(); err != nil {
-			return err
-		}
-	}
-	if f.during.Load() != nil || f.unsure.Load() {
-		b.Accepted = nil // a store need not call it
 	}
 	err := f.Store.Append(ctx, b)
 	if during := f.during.Swap(nil); during != nil {
@@ -178,7 +174,7 @@ func (w *world) tools() []tools.Tool {
 		})
 	}
 	return []tools.Tool{
-		agentloop.SpawnAgent(),
+		tools.SpawnAgent(),
 		tool("gated", func(ctx context.Context, _ tools.Call) (string, error) { return "passed", w.wait(ctx, "gated") }),
 		tool("risky", func(ctx context.Context, call tools.Call) (string, error) {
 			_, err := call.Host.Ask(ctx, tools.Question{})
@@ -188,9 +184,28 @@ func (w *world) tools() []tools.Tool {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			go func() { _ = w.wait(ctx, "hasty"); cancel() }()
-			_, err := call.Host.Ask(ctx, tools.Question{})
+			_, err := call.Host.Await(ctx, tools.Question{})
 			return "", err
 		}),
+		tool("hops", func(ctx context.Context, call tools.Call) (string, error) {
+			first, err := call.Host.Ask(ctx, tools.Question{Host: "a.example"})
+			if err != nil {
+				return "", err
+			}
+			second, err := call.Host.Ask(ctx, tools.Question{Host: "b.example"})
+			return fmt.Sprint("always:", first.Always, ",", second.Always), err
+		}),
+		tool("orders", func(ctx context.Context, call tools.Call) (string, error) {
+			answer, err := call.Host.Ask(ctx, tools.Question{Output: true})
+			return answer.Output, err
+		}),
+		tool("dial", func(ctx context.Context, call tools.Call) (string, error) { return dial(ctx, call) }),
+		tool("dialling", func(ctx context.Context, call tools.Call) (string, error) {
+			return call.Host.StartTask(ctx, tools.Task{Source: session.SourceBackground, Run: func(ctx context.Context) (string, error) { return dial(ctx, call) }})
+		}),
+		tool("mute", func(context.Context, tools.Call) (string, error) { return "", tools.ErrWaiting }),
+		tool("deaf", func(ctx context.Context, _ tools.Call) (string, error) { return "", w.ignoreStop(ctx) }),
+		task("deaf_task", func(ctx context.Context) (string, error) { return "", w.ignoreStop(ctx) }),
 		tool("cancel", func(ctx context.Context, call tools.Call) (string, error) {
 			return "gone", call.Host.CancelTask(ctx, call.Host.Tasks()[0].ID)
 		}),
@@ -198,6 +213,17 @@ func (w *world) tools() []tools.Tool {
 		task("stubborn", func(context.Context) (string, error) { return "", w.wait(w.t.Context(), "stubborn") }),
 		task("again", func(context.Context) (string, error) { return "once more", w.wait(w.t.Context(), "again") }),
 	}
+}
+
+// dial is work that needs an approval half-way.
+func dial(ctx context.Context, call tools.Call) (string, error) {
+	answer, err := call.Host.Await(ctx, tools.Question{Host: "a.example"})
+	return fmt.Sprint("always:", answer.Always), err
+}
+
+func (w *world) ignoreStop(ctx context.Context) error {
+	_ = w.wait(ctx, "deaf")
+	return tools.ErrStillRunning
 }
 
 // enter waits until a gated call, task or model request has begun.
@@ -294,6 +320,19 @@ func (c *chat) log() string {
 		types = append(types, string(e.Type))
 	}
 	return strings.Join(types, " ")
+}
+
+// modelSaw checks how often the newest request holds a text.
+func (w *world) modelSaw(text string, times int) {
+	w.t.Helper()
+	got := strings.Count(w.sent(), text)
+	check(w.t, got == times, "the model saw %q %d times, not %d, in:\n%s", text, got, times, w.sent())
+}
+
+func (c *chat) notice(command, want string) {
+	c.t.Helper()
+	got := c.say(command).Notice
+	check(c.t, strings.Contains(got, want), "%s replied %q; want %q in it", command, got, want)
 }
 
 func (c *chat) state() *session.State {

@@ -1,30 +1,25 @@
-// Package agentloop decides who runs when.
-//
-// Every message, whatever its source, takes the same way: [Loop.Send] stores it
-// in its session's log, and the session's one owner starts a turn for it or
-// lets it wait. Owners decide from the log alone, and one write holds both a
-// decision and what it rests on. The same code thus serves one machine and
-// many, and recovery is no more than reading the log.
 package agentloop
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/pulsegate/pulsegate/agentloop/internal/cache"
+	"github.com/pulsegate/pulsegate/agentloop/internal/group"
+	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
+	"github.com/pulsegate/pulsegate/agentloop/internal/slots"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// Refusals, besides [session.ErrInvalid]. Nothing was stored, and the same input may be sent again.
+// Refusals, besides [session.ErrInvalid]. The same input may be sent again, with the same id.
 var (
 	ErrBusy        = errors.New("busy")
-	ErrUnavailable = errors.New("unavailable")
+	ErrUnavailable = replica.ErrUnavailable
 )
 
 // ErrShutdown is why turns, tasks and feeds end when the loop does.
@@ -36,12 +31,18 @@ const DefaultAgent = "default"
 // Config sets up a [Loop]. Store and Agent are required.
 type Config struct {
 	Store session.Store
+	// Bus reaches the other nodes that share Store. By default there are none.
+	Bus Bus
+
 	// Agent returns what a turn that is about to run in a session runs with.
 	Agent func(ctx context.Context, s *session.State) (runner.Agent, error)
-	// Admit, if set, may refuse what a user sends. It is not asked about a /stop.
+	// Admit may refuse what a user sends. It is not asked about a /stop.
 	Admit func(user string) error
-	// Bus reaches the other nodes that share Store. It is nil when there are none.
-	Bus Bus
+	// Report returns what a turn that has ended tells the session that its origin
+	// names in Notify, or "" for nothing. By default it is the answer.
+	Report func(origin session.Origin, end session.Closing) string
+	// Deleting removes what belongs to a session outside the store, before the session itself goes.
+	Deleting func(ctx context.Context, head session.Head) error
 
 	MaxTurns        int           // at once on this node; 0 or less for no limit
 	MaxTurnsPerUser int           // the same for each user but the owner
@@ -50,7 +51,7 @@ type Config struct {
 	Sweep           time.Duration // how often to look for work that was left lying; default 1 second
 
 	Commands []Command // besides the built-in ones
-	Observer Observer  // may be nil
+	Observer Observer
 	Log      *slog.Logger
 }
 
@@ -66,21 +67,32 @@ type Observer interface {
 type Loop struct {
 	cfg      Config
 	commands []Command
-	slots    *slots
+	owners   *cache.Cache[*owner]
+	slots    *slots.Pool
+	rechecks rechecks
 	draining atomic.Bool
 
-	// Shutdown ends these in this order.
-	turns, tasks, waiters *group
-
-	mu      sync.Mutex
-	owners  map[session.Key]*owner
-	idle    list.List // the owners whose state is only cached, the latest first
-	cached  int       // bytes of those states
-	recheck map[session.Key]struct{}
+	// Shutdown ends these in this order. Chores are the sweep, and stops that wait to be confirmed.
+	turns, tasks, chores *group.Group
 }
 
 // New starts a loop, which at once takes up the work that the store holds. End it with [Loop.Shutdown].
 func New(cfg Config) *Loop {
+	l := &Loop{
+		cfg:    cfg.withDefaults(),
+		slots:  slots.NewPool(cfg.MaxTurns, cfg.MaxTurnsPerUser),
+		turns:  group.New(ErrShutdown),
+		tasks:  group.New(ErrShutdown),
+		chores: group.New(ErrShutdown),
+	}
+	l.owners = cache.New(cache.Config[*owner]{Bytes: l.cfg.CacheBytes, New: l.newOwner, Activate: l.subscribe})
+	l.commands = append(l.builtinCommands(), cfg.Commands...)
+	l.chores.Go(l.sweepUntilShutdown)
+	return l
+}
+
+func (cfg Config) withDefaults() Config {
+	cfg.Bus = cmp.Or[Bus](cfg.Bus, oneNode{})
 	cfg.ApprovalTimeout = cmp.Or(cfg.ApprovalTimeout, 10*time.Minute)
 	cfg.CacheBytes = cmp.Or(cfg.CacheBytes, 128<<20)
 	cfg.Sweep = cmp.Or(cfg.Sweep, time.Second)
@@ -88,27 +100,34 @@ func New(cfg Config) *Loop {
 	if cfg.Observer == nil {
 		cfg.Observer = unobserved{}
 	}
-	l := &Loop{
-		cfg:   cfg,
-		slots: newSlots(cfg.MaxTurns, cfg.MaxTurnsPerUser),
-		turns: newGroup(), tasks: newGroup(), waiters: newGroup(),
-		owners:  map[session.Key]*owner{},
-		recheck: map[session.Key]struct{}{},
+	if cfg.Admit == nil {
+		cfg.Admit = func(string) error { return nil }
 	}
-	l.commands = append(l.builtinCommands(), cfg.Commands...)
-	l.waiters.Go(l.sweepUntilShutdown)
-	return l
+	if cfg.Report == nil {
+		cfg.Report = reportAnswer
+	}
+	if cfg.Deleting == nil {
+		cfg.Deleting = func(context.Context, session.Head) error { return nil }
+	}
+	return cfg
+}
+
+func reportAnswer(_ session.Origin, end session.Closing) string {
+	if end.Status != session.StatusDone || end.Answer == nil {
+		return ""
+	}
+	return end.Answer.Text
 }
 
 // Drain begins a shutdown: new messages from outside are refused and no turn
-// starts. Stops, approvals and the results of tasks are still taken.
+// starts. Stops, answers and the results of tasks are still taken.
 func (l *Loop) Drain() { l.draining.Store(true) }
 
 // Draining reports whether a shutdown has begun.
 func (l *Loop) Draining() bool { return l.draining.Load() }
 
 // Turns counts the turns that run or wait for a slot on this node.
-func (l *Loop) Turns() int { return int(l.turns.size.Load()) }
+func (l *Loop) Turns() int { return l.turns.Size() }
 
 // EndTurns drains, lets running turns finish until grace ends, then cuts the
 // rest and waits for them. Another node, or the next start, carries those on.
@@ -124,9 +143,9 @@ func (l *Loop) Shutdown() {
 	l.Drain()
 	l.turns.End()
 	l.tasks.End()
-	l.waiters.End()
-	for _, o := range l.resident() {
-		o.closeFeeds(ErrShutdown)
+	l.chores.End()
+	for _, o := range l.owners.Values() {
+		o.Stream.End(ErrShutdown)
 	}
 }
 

@@ -1,6 +1,7 @@
 package agentloop_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -126,7 +127,7 @@ func TestAReaderThatFallsBehindIsDroppedAlone(t *testing.T) {
 	must(t, err)
 	defer feed.Close()
 	megabyte := &session.Event{JSON: make([]byte, 1<<20)}
-	for range agentloop.MaxBacklog >> 20 {
+	for range 32 {
 		feed.Push(megabyte)
 	}
 	c.turn("hello")
@@ -152,9 +153,9 @@ func TestDeleteEndsTheTurnAndTheFeeds(t *testing.T) {
 	check(t, c.say("hello").Seq == 1 && c.state().Generation != before, "the generation is still %d", before)
 }
 
-func TestAScratchSessionIsDeletedThoughItsSenderCrashed(t *testing.T) {
+func TestARequestsSessionIsDeletedThoughItsSenderCrashed(t *testing.T) {
 	c := start(t, agentloop.Config{}).chat("a")
-	_, err := c.Ask(t.Context(), agentloop.Input{Key: c.key, Text: "hello", Options: &session.Options{Attached: true, Scratch: true}}, nil)
+	_, err := c.Ask(t.Context(), agentloop.Input{Key: c.key, Text: "hello", Kind: session.KindRequest}, nil)
 	must(t, err)
 	c.crash()
 	gatewaytest.Eventually(t, "the session is gone", func() bool { return c.log() == "" })
@@ -172,17 +173,60 @@ func TestDeletedSessionsLeaveNothingInMemory(t *testing.T) {
 	gatewaytest.Eventually(t, "one session is left", func() bool { return w.Resident() == 1 })
 }
 
-func TestDeleteEndsOnALogThatNamesItselfAsItsSubAgent(t *testing.T) {
-	c := start(t, agentloop.Config{}).chat("agent:x")
-	log, err := session.Load(t.Context(), c.store, c.key)
+func TestDeleteEndsOnASessionThatIsItsOwnParent(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	_, err := c.Ask(t.Context(), agentloop.Input{Key: c.key, Text: "hello", Kind: session.KindAgent, Parent: "a"}, nil)
 	must(t, err)
-	change := log.Change()
-	change.Add(session.Event{Type: session.TypeTaskStart, Task: "x", Source: session.SourceAgent})
-	change.Add(session.Event{Type: session.TypeTaskEnd, Task: "x"})
-	batch, err := change.Batch(c.store.Lease().Node)
-	must(t, err)
-	must(t, c.store.Append(t.Context(), batch))
-	c.crash()
 	must(t, c.Delete(t.Context(), c.key))
 	check(t, c.log() == "", "left: %s", c.log())
+}
+
+func TestAnIDOfSomethingElseIsRefused(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	for _, test := range []struct{ first, then string }{
+		{"/stop", "hello"}, {"/new", "hello"}, {"hello", "/stop"}, {"hello", "/compact"}, {"/new", "/stop"}, {"/approve", "hello"},
+	} {
+		id := test.first + test.then
+		_, err := c.Ask(t.Context(), agentloop.Input{Key: c.key, ID: id, Text: test.first}, nil)
+		must(t, err)
+		_, err = c.post(agentloop.Input{ID: id, Text: test.then})
+		check(t, errors.Is(err, session.ErrInvalid) && strings.Contains(err.Error(), "already used"), "%s after %s: %v", test.then, test.first, err)
+	}
+}
+
+func TestAMessageWithItsOwnOptionsGetsItsOwnTurn(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.say("gated")
+	c.enter("gated")
+	c.say("joins")
+	_, err := c.post(agentloop.Input{Text: "apart", Options: &session.Options{Prompt: "Be brief.", Notify: &session.Key{Name: "main"}}})
+	must(t, err)
+	c.gate <- struct{}{}
+	check(t, len(c.until(session.TypeInjected).Messages) == 1, "both messages joined: %s", c.log())
+	c.ends(session.StatusDone)
+	c.ends(session.StatusDone)
+	check(t, strings.Contains(c.last.Load().System, "Be brief."), "the prompt is %q", c.last.Load().System)
+	check(t, c.chat("main").until(session.TypeReport).Text == "apart", "the answer was not reported")
+}
+
+func TestAKindTakesItsSessionOver(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("heartbeat:ops")
+	c.turn("hello")
+	check(t, c.state().Kind == session.KindChat, "its name made the session a %s", c.state().Kind)
+	_, err := c.post(agentloop.Input{Text: "beat", Source: session.SourceHeartbeat, Kind: session.KindHeartbeat, Agent: "ops"})
+	must(t, err)
+	c.ends(session.StatusDone)
+	c.crash()
+	check(t, c.state().Agent == "ops" && c.state().Kind == session.KindHeartbeat, "the head is %+v", c.state().Head)
+}
+
+func TestImagesReachTheModelButStayOutOfTheLog(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	photo := append([]byte("\x89PNG\r\n\x1a\n"), make([]byte, 1<<20)...)
+	_, err := c.post(agentloop.Input{Text: "look", Images: []session.Image{{Data: photo}}})
+	must(t, err)
+	row := c.until(session.TypeMessage).JSON
+	c.ends(session.StatusDone)
+	check(t, len(row) < 1000 && c.state().Size() < 10_000, "the row has %d bytes, and the state %d", len(row), c.state().Size())
+	check(t, bytes.Equal(c.last.Load().Messages[0].Images[0].Data, photo), "the model got other bytes")
 }

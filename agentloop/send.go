@@ -4,31 +4,35 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 
+	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
 	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/tools"
 )
 
-// Limits of a session's mailbox, and of one message.
+// Limits of a session's mailbox.
 const (
-	MaxWaiting      = 1000
+	maxWaiting      = 1000
 	maxWaitingBytes = 64 << 20
-	maxImages       = 20
 )
 
-// Input is a message for a session.
+// Input is a message for a session, or a user's command.
 type Input struct {
 	Key     session.Key
-	Agent   string // counts only for a session's first message; "" for the default
 	ID      string // optional; a repeated one is acknowledged again and not run again
 	Text    string
 	Images  []session.Image
 	Source  session.Source // "" for a user
 	Options *session.Options
-	Literal bool // the text is no command, whatever it looks like
+
+	// Agent counts only for a session's first message; "" is the default.
+	Agent string
+	// Kind, unless "", makes the session one of that kind, with this Parent and Agent, whatever it was before.
+	Kind   session.Kind
+	Parent string
+
+	Literal   bool // the text is no command, whatever it looks like
+	KeepTasks bool // a /stop leaves the session's tasks running
 }
 
 // Receipt says what became of an [Input].
@@ -49,32 +53,22 @@ func (l *Loop) Send(ctx context.Context, in Input, reply func(Receipt)) error {
 		return err
 	}
 	command, args, isCommand := l.findCommand(in)
-	if l.cfg.Admit != nil && in.Source == session.SourceUser && command.stops != session.TypeStop {
+	if in.Source == session.SourceUser && command.stops != session.TypeStop {
 		if err := l.cfg.Admit(in.Key.User); err != nil {
 			return err
 		}
 	}
-	o := l.use(in.Key)
-	defer o.release()
 	if isCommand {
-		return o.command(ctx, command, in, args, func(notice string) { reply(Receipt{Notice: notice}) })
+		return l.runCommand(ctx, command, args, in, func(notice string) { reply(Receipt{Notice: notice}) })
 	}
-	return o.update(ctx, func(c *change) error {
-		seq, duplicate := c.used[in.ID]
-		if !duplicate {
-			if refusal := l.refusal(&c.State, in); refusal != nil {
-				// A message that is already stored is acknowledged even now.
-				if seq, duplicate, _ = l.find(ctx, in); !duplicate {
-					return refusal
-				}
-			}
-		}
-		if !duplicate {
-			c.Agent = agentOf(&c.State, in.Agent)
-			seq = c.Add(session.Event{Type: session.TypeMessage, ID: in.ID, Text: in.Text, Images: in.Images, Source: in.Source, Options: in.Options})
-		}
-		c.stored = func() { reply(Receipt{Seq: seq, Duplicate: duplicate}) }
-		return nil
+	message, err := l.storeImages(ctx, in.Key.User, in.event())
+	if err != nil {
+		return err
+	}
+	return l.update(ctx, in.Key, func(c *change) error {
+		receipt, err := l.addMessage(ctx, c, in, message)
+		c.OnStored(func() { reply(receipt) })
+		return err
 	})
 }
 
@@ -97,54 +91,58 @@ func (l *Loop) Post(ctx context.Context, in Input) (Receipt, error) {
 
 // Report shows a session's user a text without starting a turn. A repeated id is ignored.
 func (l *Loop) Report(ctx context.Context, key session.Key, source session.Source, id, text string) error {
-	o := l.use(key)
-	defer o.release()
-	return o.update(ctx, func(c *change) error {
-		if _, duplicate := c.used[id]; !duplicate {
+	return l.update(ctx, key, func(c *change) error {
+		if _, repeated := c.Used(id); !repeated {
 			c.Add(session.Event{Type: session.TypeReport, ID: id, Source: source, Text: text})
 		}
 		return nil
 	})
 }
 
-// State returns a snapshot of a session, which the caller must not change.
-func (l *Loop) State(ctx context.Context, key session.Key) (*session.State, error) {
-	o := l.use(key)
-	defer o.release()
-	if err := o.refresh(ctx); err != nil {
-		return nil, err
+func (l *Loop) addMessage(ctx context.Context, c *change, in Input, message session.Event) (Receipt, error) {
+	use, repeated := c.Used(in.ID)
+	if refusal := l.refusal(&c.State, in); refusal != nil && !repeated {
+		// A message that is already stored is acknowledged even now.
+		use, repeated, _ = replica.Find(ctx, l.cfg.Store, in.Key, in.ID)
+		if !repeated {
+			return Receipt{}, refusal
+		}
 	}
-	o.writing.Lock()
-	defer o.writing.Unlock()
-	if err := o.load(ctx); err != nil {
-		return nil, o.unavailable(err)
+	if repeated {
+		return Receipt{Seq: use.Seq, Duplicate: true}, checkRepeat(use, message)
 	}
-	return o.state(), nil
+	if in.Kind != "" {
+		c.Kind, c.Parent, c.Agent = in.Kind, in.Parent, in.Agent
+	}
+	c.Agent = agentOf(&c.State, in.Agent)
+	return Receipt{Seq: c.Add(message)}, nil
 }
 
 func (l *Loop) refusal(s *session.State, in Input) error {
 	switch {
 	case l.Draining():
-		return fmt.Errorf("%w: %w", ErrUnavailable, ErrShutdown)
-	case len(s.Waiting) >= MaxWaiting:
-		return fmt.Errorf("%w: %d messages are already waiting", ErrBusy, MaxWaiting)
+		return replica.Unavailable(ErrShutdown)
+	case len(s.Waiting) >= maxWaiting:
+		return fmt.Errorf("%w: %d messages are already waiting", ErrBusy, maxWaiting)
 	case len(s.Waiting) > 0 && s.WaitingSize()+len(in.Text) > maxWaitingBytes:
 		return fmt.Errorf("%w: %d MiB of messages are already waiting", ErrBusy, s.WaitingSize()>>20)
 	}
 	return nil
 }
 
-func (l *Loop) find(ctx context.Context, in Input) (seq int64, found bool, err error) {
-	if in.ID == "" {
-		return 0, false, nil
+// checkRepeat refuses to take e for a repeat of something else, which would drop it in silence.
+func checkRepeat(earlier replica.Use, e session.Event) error {
+	if earlier.Type == e.Type || earlier.Type == "" && e.Type != session.TypeMessage {
+		return nil
 	}
-	return l.cfg.Store.Find(ctx, in.Key, in.ID)
+	return fmt.Errorf("%w: the id %q was already used for a %s; send this with another",
+		session.ErrInvalid, e.ID, cmp.Or(earlier.Type, "command"))
 }
 
 // agentOf returns a session's agent: its first, and until it has one the one that is asked for.
 func agentOf(s *session.State, asked string) string { return cmp.Or(s.Agent, asked, DefaultAgent) }
 
-func (in *Input) normalize() error {
+func (in *Input) normalize() (err error) {
 	if err := cmp.Or(in.Key.Validate(), session.ValidateID(in.ID)); err != nil {
 		return err
 	}
@@ -153,14 +151,10 @@ func (in *Input) normalize() error {
 	if strings.TrimSpace(in.Text) == "" && len(in.Images) == 0 {
 		return fmt.Errorf("%w: a message needs a text", session.ErrInvalid)
 	}
-	if len(in.Images) > maxImages {
-		return fmt.Errorf("%w: a message takes at most %d images", session.ErrInvalid, maxImages)
-	}
-	in.Images = slices.Clone(in.Images)
-	for i, image := range in.Images {
-		if in.Images[i].MIME = http.DetectContentType(image.Data); !tools.IsImage(in.Images[i].MIME) {
-			return fmt.Errorf("%w: image %d is not a PNG, JPEG, GIF or WebP", session.ErrInvalid, i+1)
-		}
-	}
-	return nil
+	in.Images, err = checkImages(in.Images)
+	return err
+}
+
+func (in *Input) event() session.Event {
+	return session.Event{Type: session.TypeMessage, ID: in.ID, Text: in.Text, Images: in.Images, Source: in.Source, Options: in.Options}
 }

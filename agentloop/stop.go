@@ -1,45 +1,34 @@
 package agentloop
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
+	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-const (
-	// lookupPatience bounds the wait to learn whether a stop is a repeat. A store that hangs delays a stop no longer.
-	lookupPatience = 2 * time.Second
-	// headStart is how long a stop waits for its turn to end, so that one commit can hold both.
-	headStart = 2 * time.Millisecond
-)
+// lookupPatience bounds the wait to learn whether a stop is a repeat. A store that hangs delays a stop no longer.
+const lookupPatience = 2 * time.Second
 
-// stop is a /stop or /new. It takes effect at once, and the session's next write stores it, whoever makes that.
+var errStopped = errors.New("stopped")
+
+// stop is a /stop or /new on its way into the log.
 type stop struct {
-	kind session.Type
-	id   string
-
-	// Set by that write.
-	stored, repeated bool
-	busy             bool          // there was something to stop
-	after            session.State // the session right after the stop
+	session.Event
+	forced bool        // nobody waits for its result
+	result *stopResult // set when it is stored; guarded by work.mu
 }
 
-func (s *stop) addTo(c *change) {
-	s.busy = c.Busy()
-	switch _, s.repeated = c.used[s.id]; {
-	case s.repeated:
-	case s.kind == session.TypeNew || c.Stoppable():
-		c.Add(session.Event{Type: s.kind, ID: s.id})
-	default:
-		c.Use(s.id)
-	}
-	s.after = c.State
+// stopResult is what a stop found in the log.
+type stopResult struct {
+	repeated bool
+	wasBusy  bool
+	state    session.State // right after the stop
 }
 
 // Stop ends all that a session has going, and returns the notice once it is gone. The id is optional.
@@ -48,124 +37,142 @@ func (l *Loop) Stop(ctx context.Context, key session.Key, id string) (notice str
 	return receipt.Notice, err
 }
 
-// stop serves /stop and /new. It returns once the stop is stored, and replies once its work is done.
-func (o *owner) stop(ctx context.Context, kind session.Type, in Input, reply func(string)) error {
-	l, start := o.loop, time.Now()
-	if in.ID != "" && l.repeats(in) {
+// stop serves /stop and /new. It returns once the stop is stored, and replies once the work is gone.
+func (l *Loop) stop(ctx context.Context, key session.Key, e session.Event, reply func(notice string)) error {
+	began := time.Now()
+	if use, repeated := l.findQuickly(key, e.ID); repeated {
+		if err := checkRepeat(use, e); err != nil {
+			return err
+		}
 		reply(repeatedNotice)
 		return nil
 	}
-	s := &stop{kind: kind, id: in.ID}
-	if err := o.storeStop(ctx, s); err != nil {
+	o := l.owners.Use(key)
+	defer o.release()
+
+	s := &stop{Event: e}
+	o.work.queueStop(s)
+	err := o.update(ctx, func(*change) error { return nil })
+	result := o.work.takeStop(s)
+	switch {
+	case result == nil:
+		o.work.forceStop(e.KeepTasks)
+		l.cfg.Bus.Publish(key, Signal{Stop: true, KeepTasks: e.KeepTasks})
 		return err
+	case result.repeated:
+		reply(repeatedNotice)
+		return nil
 	}
-	finish := func(ctx context.Context) {
-		if _, err := o.await(ctx, func(now *session.State) bool { return settled(&s.after, now) }); err != nil {
+
+	confirm := func() {
+		now, err := o.Await(l.chores.Context(), result.complete)
+		if err != nil {
 			reply("The stop is stored, and the gateway is shutting down.")
 			return
 		}
-		if s.busy {
-			l.cfg.Observer.Stopped(time.Since(start))
+		if result.wasBusy {
+			l.cfg.Observer.Stopped(time.Since(began))
 		}
-		reply(stopNotice(kind, s.busy, len(s.after.Held)))
+		reply(l.stopNotice(e.Type, result, now))
 	}
-	switch {
-	case s.repeated:
-		reply(repeatedNotice)
-	case settled(&s.after, o.state()) || !o.spawn(l.waiters, finish):
-		finish(l.waiters.ctx)
+	if result.complete(o.State()) || !o.start(l.chores, confirm) {
+		confirm()
 	}
 	return nil
 }
 
-// repeats reports whether the store says in time that an id is used. A read from a disk that hangs cannot be cancelled.
-func (l *Loop) repeats(in Input) bool {
-	lookup, cancel := context.WithTimeout(l.waiters.ctx, lookupPatience)
-	defer cancel()
-	var found atomic.Bool
-	l.waiters.Go(func(context.Context) {
-		defer cancel()
-		_, repeated, _ := l.find(lookup, in)
-		found.Store(repeated)
+// addTo adds the stop to a change. One that has nothing to end only uses up its id.
+func (s *stop) addTo(c *change) *stopResult {
+	if _, used := c.Used(s.ID); used || c.Uses(s.ID) {
+		return &stopResult{repeated: true}
+	}
+	wasBusy := c.Running || c.Ready() || len(c.Tasks) > 0 && !s.KeepTasks
+	if s.Type == session.TypeNew || c.Stoppable(s.KeepTasks) {
+		c.Add(s.Event)
+	} else {
+		c.Use(s.ID)
+	}
+	return &stopResult{wasBusy: wasBusy, state: c.State}
+}
+
+// complete reports whether the turn and the tasks that the stop covers have ended by now.
+func (r *stopResult) complete(now *session.State) bool {
+	if r.state.Running && now.Running && now.Turn.Seq == r.state.Turn.Seq {
+		return false
+	}
+	return !slices.ContainsFunc(r.state.Tasks, func(t session.Task) bool {
+		_, runs := now.Task(t.ID)
+		return t.Ending && runs
 	})
-	<-lookup.Done()
-	return found.Load()
 }
 
-func (o *owner) storeStop(ctx context.Context, s *stop) error {
-	if o.cancelWork(s) {
-		brief, cancel := context.WithTimeout(ctx, headStart)
-		_, _ = o.await(brief, func(*session.State) bool { return s.stored }) // if not, it is stored below
-		cancel()
+// findQuickly looks an id up, and gives up in time even if a disk that hangs ignores the context.
+func (l *Loop) findQuickly(key session.Key, id string) (use replica.Use, found bool) {
+	if id == "" {
+		return use, false
 	}
-	err := o.refresh(ctx)
-	if err == nil {
-		err = o.update(ctx, func(c *change) error {
-			if !s.stored && c.stop != s {
-				s.addTo(c)
-			}
-			return nil
-		})
+	ctx, cancel := context.WithTimeout(l.chores.Context(), lookupPatience)
+	defer cancel()
+	uses := make(chan replica.Use, 1)
+	l.chores.Go(func() {
+		defer cancel()
+		if use, found, _ := replica.Find(ctx, l.cfg.Store, key, id); found {
+			uses <- use
+		}
+	})
+	<-ctx.Done()
+	if len(uses) == 0 {
+		return use, false
 	}
-	if err == nil || !o.withdraw(s) {
-		return nil
-	}
-	// The sender hears that nothing was stored, but the work ends all the same and must not be carried on.
-	o.cancelWork(&stop{kind: session.TypeStop})
-	o.publish(Signal{Stop: true})
-	return err
+	return <-uses, true
 }
 
-// withdraw keeps a stop's id and kind out of later writes, unless it is stored already.
-func (o *owner) withdraw(s *stop) (withdrawn bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.stopping == s {
-		o.stopping = &stop{kind: session.TypeStop}
-	}
-	return !s.stored
-}
-
-// cancelWork cancels what runs here without waiting for the store, which may be unable to write.
-func (o *owner) cancelWork(s *stop) (busy bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.turn == nil && len(o.tasks) == 0 {
-		return false
-	}
-	o.stopping = cmp.Or(o.stopping, s)
-	if o.turn != nil {
-		o.turn.cancel(errStopped)
-	}
-	for _, t := range o.tasks {
-		t.cancel(errStopped)
-	}
-	return true
-}
-
-// settled reports whether the turn and the tasks of stopped are gone in now.
-func settled(stopped, now *session.State) bool {
-	if stopped.Running && now.Running && now.Turn.Seq == stopped.Turn.Seq {
-		return false
-	}
-	return !slices.ContainsFunc(stopped.Tasks, func(t session.Task) bool { _, runs := now.Task(t.ID); return runs })
-}
-
-func stopNotice(kind session.Type, wasBusy bool, held int) string {
+// stopNotice says "Stopped." only if all is known to have ended.
+func (l *Loop) stopNotice(kind session.Type, r *stopResult, now *session.State) string {
 	var notice []string
-	if wasBusy {
-		notice = append(notice, "Stopped.")
+	abandoned := now.StillRunning(r.state.Seq)
+	if !r.wasBusy {
+		abandoned = l.abandonedEarlier(now)
 	}
 	switch {
-	case kind == session.TypeNew:
-		notice = append(notice, "This is a new conversation; the log is kept.")
-	case !wasBusy:
+	case abandoned != "":
+		notice = append(notice, "Not all has ended: "+abandoned+".")
+	case r.wasBusy:
+		notice = append(notice, "Stopped.")
+	case kind == session.TypeStop && len(now.Tasks) == 0:
 		notice = append(notice, "Nothing is running.")
+	case kind == session.TypeStop:
+		notice = append(notice, "No turn is running.")
 	}
-	if held > 0 {
-		notice = append(notice, fmt.Sprintf("%s held until you write again.", count(held, "message is", "messages are")))
+	if kind == session.TypeNew {
+		notice = append(notice, "This is a new conversation; the log is kept.")
+	}
+	if kept := countKept(r.state.Tasks); kept > 0 {
+		notice = append(notice, count(kept, "task goes", "tasks go")+" on.")
+	}
+	if held := len(r.state.Held); held > 0 {
+		notice = append(notice, count(held, "message is", "messages are")+" held until you write again.")
 	}
 	return strings.Join(notice, " ")
+}
+
+// abandonedEarlier is [session.State.StillRunning] for all that may live on: what ran on a node that has not died since.
+func (l *Loop) abandonedEarlier(s *session.State) string {
+	for _, a := range s.Abandoned {
+		if dead, _ := l.cfg.Store.Dead(l.chores.Context(), a.Node); !dead {
+			return s.StillRunning(a.Seq - 1)
+		}
+	}
+	return ""
+}
+
+func countKept(tasks []session.Task) (n int) {
+	for _, t := range tasks {
+		if !t.Ending {
+			n++
+		}
+	}
+	return n
 }
 
 func count(n int, one, many string) string {

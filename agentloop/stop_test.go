@@ -209,3 +209,47 @@ func TestAStopThatCannotBeStoredEndsATurnThatWasJustStarting(t *testing.T) {
 	c.store.broken.Store(false)
 	c.ends(session.StatusStopped)
 }
+
+func TestTheModelHearsThatAStopEndedItsTask(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.turn("task")
+	c.notice("/stop", "Stopped.")
+	c.turn("hello")
+	c.modelSaw("No result will come", 1)
+
+	c.turn("task")
+	c.say("/new")
+	c.turn("hello")
+	c.modelSaw("No result will come", 0)
+}
+
+func TestAStopCanKeepTheTasks(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.turn("task")
+	c.enter("task")
+	c.say("hang")
+	c.enter("model")
+	for _, want := range []string{"Stopped. 1 task goes on.", "No turn is running. 1 task goes on."} {
+		receipt, err := c.post(agentloop.Input{Text: "/stop", KeepTasks: true})
+		check(t, err == nil && receipt.Notice == want, "%q, %v", receipt.Notice, err)
+	}
+	c.ends(session.StatusStopped)
+	c.gate <- struct{}{}
+	c.ends(session.StatusDone)
+	c.modelSaw("harvest", 1)
+}
+
+func TestWorkThatIgnoresItsStopIsNotCalledStopped(t *testing.T) {
+	for _, request := range []string{"deaf", "deaf_task", "deaf spawn_agent"} {
+		c := start(t, agentloop.Config{}).chat("a")
+		c.say(request)
+		c.enter("deaf")
+		for _, command := range []string{"/stop", "/stop", "/status"} {
+			notice := c.say(command).Notice
+			check(t, strings.Contains(notice, "may still be running"), "%s, then %s: %q", request, command, notice)
+			check(t, !strings.Contains(notice, "Stopped") && !strings.Contains(notice, "Nothing is running"), "%s, then %s: %q", request, command, notice)
+		}
+		c.crash()
+		c.notice("/stop", "Nothing is running.")
+	}
+}

@@ -10,41 +10,38 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 )
 
-// MaxDepth is how many levels of sub-agents a session can have below it.
-const MaxDepth = 2
+// maxDepth is how many levels of sub-agents a session can have below it.
+const maxDepth = 2
 
-// SpawnAgent returns the spawn_agent tool.
-func SpawnAgent() tools.Tool { return tools.SpawnAgent() }
-
-func (t host) Spawn(_ context.Context, task string) (string, session.Key, error) {
-	id, origin := newTaskID(), t.opened.Origin
-	if origin.Depth >= MaxDepth {
-		return "", session.Key{}, fmt.Errorf("sub-agents go only %d levels deep; do the task yourself", MaxDepth)
+// Spawn implements [tools.Host].
+func (h *host) Spawn(ctx context.Context, text string) (id string, child session.Key, err error) {
+	parent, origin := h.owner.key, h.opened.Origin
+	if origin.Depth >= maxDepth {
+		return "", child, fmt.Errorf("sub-agents go only %d levels deep; do the task yourself", maxDepth)
 	}
-	in := Input{Key: t.owner.key.SubAgent(id), Agent: t.opened.Agent, Text: task, Source: session.SourceAgent, Options: &session.Options{
-		Attached: true,
-		Depth:    origin.Depth + 1,
-		For:      origin.Root(),
-		Timeout:  origin.Timeout,
-		Notify:   cmp.Or(origin.Notify, &t.owner.key),
-		Scratch:  origin.Unasked(), // or a frequent beat would fill the disk with them
-	}}
-	return id, in.Key, t.startTask(id, tools.Task{Source: session.SourceAgent, Title: task, Run: func(ctx context.Context) (string, error) {
-		answer, err := t.owner.loop.runChild(ctx, in)
-		return tools.Call{Workspace: t.workspace, Session: t.owner.key}.Bound(answer), err
+	id = newTaskID()
+	child = session.Key{User: parent.User, Name: "agent:" + id}
+	in := Input{
+		Key: child, Kind: session.KindAgent, Parent: parent.Name, Agent: h.opened.Agent, Text: text, Source: session.SourceAgent,
+		Options: &session.Options{Depth: origin.Depth + 1, RootSource: origin.Root(), Timeout: origin.Timeout, Notify: cmp.Or(origin.Notify, &parent)},
+	}
+	l, call := h.owner.loop, tools.Call{Session: parent, Workspace: h.workspace}
+	return id, child, h.startTask(ctx, id, tools.Task{Source: session.SourceAgent, Title: text, Run: func(ctx context.Context) (string, error) {
+		answer, err := l.runChild(ctx, in)
+		return call.Bound(answer), err
 	}})
 }
 
 // runChild returns a child session's last answer once that session has nothing
 // left to do, and stops it when ctx ends. It holds no slot meanwhile.
-func (l *Loop) runChild(ctx context.Context, in Input) (string, error) {
-	child := l.use(in.Key)
+func (l *Loop) runChild(ctx context.Context, in Input) (answer string, err error) {
+	child := l.owners.Use(in.Key)
 	defer child.release()
-	defer l.dismiss(in)
+	defer func() { err = cmp.Or(l.dismiss(child), err) }()
 	if _, err := l.Post(ctx, in); err != nil {
 		return "", err
 	}
-	state, err := child.await(ctx, func(s *session.State) bool { return !s.Busy() })
+	state, err := child.Await(ctx, func(s *session.State) bool { return !s.Busy() })
 	if err != nil {
 		return "", err
 	}
@@ -59,13 +56,21 @@ func (l *Loop) runChild(ctx context.Context, in Input) (string, error) {
 	return "", nil
 }
 
-// dismiss leaves nothing of a child running. If that cannot be stored, the sweep sees to it.
-func (l *Loop) dismiss(child Input) {
-	_ = l.persist(l.tasks.ctx, child.Key, func(ctx context.Context) (err error) {
-		if child.Options.Scratch {
-			return l.Delete(ctx, child.Key)
+// dismiss stops a child, and returns [tools.ErrStillRunning] if some of its work
+// did not end. If the stop cannot be stored, the sweep sees to it.
+func (l *Loop) dismiss(child *owner) (left error) {
+	_ = l.persist(l.tasks.Context(), child.key, func(ctx context.Context) error {
+		if _, err := l.Stop(ctx, child.key, ""); err != nil {
+			return err
 		}
-		_, err = l.Stop(ctx, child.Key, "")
-		return err
+		state := child.State()
+		if len(state.Abandoned) > 0 {
+			left = tools.ErrStillRunning
+		}
+		if state.Temporary() {
+			return l.Delete(ctx, child.key)
+		}
+		return nil
 	})
+	return left
 }

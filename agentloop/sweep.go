@@ -5,10 +5,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -17,16 +19,9 @@ const (
 	headsPage  = 1000 // heads in one query
 )
 
-func (l *Loop) sweepUntilShutdown(ctx context.Context) {
-	asked := make(chan struct{}, 1)
-	if l.cfg.Bus != nil {
-		defer l.cfg.Bus.Subscribe(everyNode, func(Signal) {
-			select {
-			case asked <- struct{}{}:
-			default:
-			}
-		})()
-	}
+func (l *Loop) sweepUntilShutdown() {
+	ctx, asked := l.chores.Context(), make(chan struct{}, 1)
+	defer l.cfg.Bus.Subscribe(everyNode, func(Signal) { nudge(asked) })()
 	ticker := time.NewTicker(l.cfg.Sweep)
 	defer ticker.Stop()
 	for failing := false; ; {
@@ -44,18 +39,9 @@ func (l *Loop) sweepUntilShutdown(ctx context.Context) {
 	}
 }
 
-// sweep takes up the work that a dead node has left, and reads what the bus
-// has dropped. At start-up the dead node is this gateway's previous run.
+// sweep takes up the work that a dead node has left, ends the waits that have
+// expired, and reads what the bus has lost. At start-up the dead node is this gateway's previous run.
 func (l *Loop) sweep(ctx context.Context) error {
-	var sessions errgroup.Group
-	sessions.SetLimit(sweepWidth)
-	visit := func(key session.Key, do func(*owner, context.Context) error) {
-		sessions.Go(func() error {
-			o := l.use(key)
-			defer o.release()
-			return do(o, ctx)
-		})
-	}
 	orphans, err := l.cfg.Store.Orphans(ctx)
 	if err != nil {
 		return err
@@ -63,92 +49,128 @@ func (l *Loop) sweep(ctx context.Context) error {
 	if l.Draining() {
 		orphans = nil // they are for the nodes that stay
 	}
-	for _, key := range slices.Concat(orphans, l.takeRechecks()) {
-		visit(key, (*owner).recover)
-	}
-	for keys := range slices.Chunk(l.subscribed(), headsPage) {
-		var heads []session.Head
-		if heads, err = l.cfg.Store.Heads(ctx, keys...); err != nil {
-			break
-		}
-		for _, head := range heads {
-			if o := l.lookup(head.Key); o != nil && o.behind(head.Generation, head.Seq) {
-				visit(head.Key, (*owner).refresh)
+	var sessions errgroup.Group
+	sessions.SetLimit(sweepWidth)
+	for _, key := range slices.Concat(orphans, l.rechecks.take()) {
+		sessions.Go(func() error {
+			err := l.recover(ctx, key)
+			if errors.Is(err, ErrUnavailable) {
+				l.Recheck(key)
 			}
-		}
+			return err
+		})
+	}
+	missed, err := l.missed(ctx)
+	for _, key := range missed {
+		sessions.Go(func() error {
+			o := l.owners.Use(key)
+			defer o.release()
+			return o.Sync(ctx, nil)
+		})
 	}
 	return errors.Join(sessions.Wait(), err)
 }
 
-// recover closes the session's turn and tasks that no live node runs. The update then starts what is due.
-func (o *owner) recover(ctx context.Context) error {
-	l := o.loop
-	o.writing.Lock()
-	err := o.catchUp(ctx)
-	if err == nil {
-		err = o.load(ctx)
+// missed lists the sessions that have moved on with no signal. It checks all that are in use and a
+// random page of those that are only watched, so that idle connections cost the same however many there are.
+func (l *Loop) missed(ctx context.Context) (missed []session.Key, err error) {
+	if !l.cfg.Bus.Lossy() {
+		return nil, nil
 	}
-	o.writing.Unlock()
+	for keys := range slices.Chunk(l.owners.Active(headsPage), headsPage) {
+		heads, err := l.cfg.Store.Heads(ctx, keys...)
+		if err != nil {
+			return missed, err
+		}
+		for _, head := range heads {
+			if o, ok := l.owners.Peek(head.Key); ok && o.Behind(head.Generation, head.Seq) {
+				missed = append(missed, head.Key)
+			}
+		}
+	}
+	return missed, nil
+}
+
+// recover closes the work of a session that nobody is doing. The update then starts what is due.
+func (l *Loop) recover(ctx context.Context, key session.Key) error {
+	o := l.owners.Use(key)
+	defer o.release()
+	state, err := o.Current(ctx)
 	if err != nil {
-		return o.unavailable(err)
+		return err
 	}
 	dead := map[session.Node]bool{}
-	for _, node := range o.state().Holders() {
+	for _, node := range state.Holders() {
 		if dead[node], err = l.cfg.Store.Dead(ctx, node); err != nil {
-			return o.unavailable(err)
+			return replica.Unavailable(err)
 		}
 	}
-	var leftOver bool // a scratch session whose sender has failed to delete it
+	delete(dead, session.Nobody)
+
+	var leftOver bool // a temporary session that its caller has failed to delete
 	err = o.update(ctx, func(c *change) error {
-		cut := c.Running && dead[c.Turn.Node]
-		lost := slices.DeleteFunc(slices.Clone(c.Tasks), func(t session.Task) bool {
-			return !dead[t.Node] && (t.Node != c.node || o.runs(t.ID))
-		})
-		// Whoever waited for an attached session died with the node, so it ends here, unless a person has written to it.
-		abandoned := c.Origin.Attached && (cut || len(lost) > 0 || c.Ready()) &&
+		lost := closeLost(c, &o.work, dead)
+		// The caller died with the node, so the work ends here, unless a person has written to the session.
+		orphaned := c.HasCaller() && (lost || c.Ready()) &&
 			!slices.ContainsFunc(c.Waiting, func(m *session.Event) bool { return m.Source == session.SourceUser })
-		if cut {
-			c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
-		}
-		for _, task := range lost {
-			c.CloseTask(task, session.StatusInterrupted, "")
-		}
-		if abandoned && c.Stoppable() {
+		if orphaned && c.Stoppable(false) {
 			c.Add(session.Event{Type: session.TypeStop})
 		}
-		leftOver = c.Origin.Scratch && (abandoned || !c.Busy() && o.alone())
+		leftOver = c.Temporary() && (orphaned || !c.Busy() && l.owners.Users(key) == 1)
 		return nil
 	})
 	if err == nil && leftOver {
-		return l.Delete(ctx, o.key)
+		return l.Delete(ctx, key)
 	}
 	return err
 }
 
-func (o *owner) runs(task string) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.tasks[task] != nil
+// closeLost ends the turn, tasks and waits that are a dead node's, or this node's although it does not run them.
+func closeLost(c *change, here *work, dead map[session.Node]bool) (found bool) {
+	before := c.Seq
+	for _, wait := range c.Waits {
+		if dead[wait.Node] {
+			c.CloseWait(wait)
+		}
+	}
+	if c.Running && (dead[c.Turn.Node] || c.Turn.Node == c.Node && !c.Turn.Suspended && !here.hasTurn()) {
+		c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
+	}
+	for _, task := range c.Tasks {
+		if dead[task.Node] || task.Node == c.Node && here.task(task.ID) == nil {
+			c.CloseTask(task, session.StatusInterrupted, "")
+		}
+	}
+	return c.Seq > before
 }
 
-// maxRechecks bounds what an outage of the store leaves to do. Past it, a
-// session's doubtful write is noticed when the session is next used.
+// Recheck has the next sweep read sessions that may have changed behind the loop's back, as by an import.
+func (l *Loop) Recheck(keys ...session.Key) { l.rechecks.add(keys) }
+
+// maxRechecks bounds what an outage of the store leaves to do. Past it, a write
+// that was stored although it failed is noticed when its session is next used.
 const maxRechecks = 100_000
 
-// Recheck has the next sweep read sessions that may have changed behind the loop's back, as by an import.
-func (l *Loop) Recheck(keys ...session.Key) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, key := range keys {
-		if len(l.recheck) < maxRechecks {
-			l.recheck[key] = struct{}{}
-		}
+type rechecks struct {
+	mu   sync.Mutex
+	keys map[session.Key]struct{}
+}
+
+func (r *rechecks) add(keys []session.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.keys == nil {
+		r.keys = map[session.Key]struct{}{}
+	}
+	for _, key := range keys[:min(len(keys), maxRechecks-len(r.keys))] {
+		r.keys[key] = struct{}{}
 	}
 }
 
-func (l *Loop) takeRechecks() []session.Key {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer clear(l.recheck)
-	return slices.Collect(maps.Keys(l.recheck))
+func (r *rechecks) take() []session.Key {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	keys := slices.Collect(maps.Keys(r.keys))
+	r.keys = nil
+	return keys
 }

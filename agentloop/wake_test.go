@@ -37,6 +37,7 @@ func TestACancelledTaskSendsNoMessage(t *testing.T) {
 	c.turn("task")
 	c.turn("cancel")
 	check(t, strings.HasSuffix(c.log(), "task_cancel task_end tool_result assistant turn_end") && !c.state().Busy(), "%s", c.log())
+	c.modelSaw("No result will come", 0)
 }
 
 func TestTasksAreLimited(t *testing.T) {
@@ -50,7 +51,7 @@ func TestTasksAreLimited(t *testing.T) {
 func TestAChainOfWakesRestsUntilSomeoneWrites(t *testing.T) {
 	c := start(t, agentloop.Config{}).chat("a")
 	c.say("again")
-	for range session.MaxWakes + 1 {
+	for range session.MaxTaskWakes + 1 {
 		c.ends(session.StatusDone)
 		c.gate <- struct{}{}
 	}
@@ -103,24 +104,20 @@ func TestASubAgentIsNotCarriedOnBehindItsParentsBack(t *testing.T) {
 
 func (c *chat) beat(text string, timeout float64) {
 	options := &session.Options{Notify: &session.Key{Name: "main"}, Fresh: true, Timeout: timeout}
-	_, err := c.post(agentloop.Input{Text: text, Source: session.SourceHeartbeat, Options: options})
+	_, err := c.post(agentloop.Input{Text: text, Source: session.SourceHeartbeat, Kind: session.KindHeartbeat, Options: options})
 	must(c.t, err)
 }
 
-func TestABeatReportsAllButItsQuietToken(t *testing.T) {
+func TestABeatSeesOnlyItsLastReports(t *testing.T) {
 	c := start(t, agentloop.Config{}).chat("beats")
-	for _, test := range [][2]string{
-		{"HEARTBEAT_OK", ""}, {"**HEARTBEAT_OK**.", ""}, {"```HEARTBEAT\\_OK```", ""}, {"-heartbeat_ok…", ""},
-		{"Full.HEARTBEAT_OK", "Full."}, {"HEARTBEAT_OK.🔥", "🔥"}, {"alpha", "alpha"}, {"beta", "beta"},
-	} {
-		c.beat(test[0], 0)
-		got := c.ends(session.StatusDone).Text
-		check(t, got == test[1], "%q is reported as %q", test[0], got)
+	for _, answer := range []string{"alpha", "quiet", "beta", "gamma", "delta", "quiet"} {
+		c.beat(answer, 0)
+		c.ends(session.StatusDone)
 	}
-	c.beat("HEARTBEAT_OK", 0)
-	c.ends(session.StatusDone)
 	check(t, c.chat("main").log() == "report report report report", "%s", c.chat("main").log())
-	check(t, len(c.last.Load().Messages) == 2 && strings.Contains(c.sent(), "alpha") && !strings.Contains(c.sent(), "Full"), "%s", c.sent())
+	c.modelSaw("alpha", 0)
+	c.modelSaw("beta", 1)
+	c.modelSaw("quiet", 1)
 }
 
 func TestABeatsTimeLimitLeavesOutWaits(t *testing.T) {
@@ -144,9 +141,9 @@ func TestABeatThatIsCarriedOnStillReports(t *testing.T) {
 }
 
 func TestAHeartbeatsLogIsTrimmed(t *testing.T) {
-	c := start(t, agentloop.Config{}).chat(session.HeartbeatPrefix + agentloop.DefaultAgent)
+	c := start(t, agentloop.Config{}).chat("beats")
 	for range 700 {
-		c.beat("HEARTBEAT_OK", 0)
+		c.beat("quiet", 0)
 		c.ends(session.StatusDone)
 	}
 	kept := len(strings.Fields(c.log()))

@@ -140,7 +140,9 @@ func (g *Gateway) Demo() bool { return g.setup.Load().Demo }
 // order. Closing hurry, which may be nil, ends the grace period for running turns.
 func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	log, metrics := g.opts.Log, api.NewMetrics()
+	g.reloading.Lock()
 	g.loop = agentloop.New(g.loopConfig(metrics))
+	g.reloading.Unlock()
 	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Metrics: metrics, Log: log})
 	stopWaking := background(func(ctx context.Context) { g.wake.Run(ctx, g.loop) })
 	stopChannels := background(func(ctx context.Context) { g.channels.Run(ctx, g.loop) })
@@ -207,6 +209,8 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 	loop := agentloop.Config{
 		Store:           g.store,
 		Agent:           g.agent,
+		Report:          heartbeat.Report,
+		Deleting:        g.deleting,
 		Admit:           g.rateLimit(),
 		MaxTurns:        cfg.MaxConcurrentTurns,
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
@@ -219,6 +223,14 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		loop.Bus, loop.Sweep = g.bus, min(time.Second, cfg.Cluster.Lease/4)
 	}
 	return loop
+}
+
+// deleting removes what a session has outside the store.
+func (g *Gateway) deleting(_ context.Context, head session.Head) error {
+	if head.Agent == "" { // it has had no turn
+		return nil
+	}
+	return tools.RemoveOutput(g.setup.Load().Config.Workspace(head.Key.User, head.Agent), head.Key)
 }
 
 type observer struct {

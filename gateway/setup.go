@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"reflect"
@@ -53,7 +54,13 @@ func (g *Gateway) Reload(cfg *config.Config) error {
 			return fmt.Errorf("a change of %s needs a restart", fixed.key)
 		}
 	}
-	return g.apply(cfg)
+	if err := g.apply(cfg); err != nil {
+		return err
+	}
+	if g.loop != nil {
+		g.stopRevoked(context.Background())
+	}
+	return nil
 }
 
 func (g *Gateway) apply(cfg *config.Config) error {

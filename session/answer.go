@@ -9,7 +9,7 @@ type Answer struct {
 
 	Text   string // the last thing that the assistant said
 	Cut    bool   // that text is partial
-	Status Status // of the newest turn that dealt with the message; stopped if it is held
+	Status Status // of the newest turn that dealt with the message; stopped if it is held, cancelled if it was withdrawn
 	Error  string
 	Usage  Usage
 }
@@ -26,6 +26,8 @@ func (a *Answer) Apply(e *Event) (final bool) {
 		if final = !a.Taken || a.Status == StatusInterrupted; final {
 			a.Status = StatusStopped
 		}
+	case e.Type == TypeWithdrawn && slices.Contains(e.Messages, a.Seq):
+		a.Status, final = StatusCancelled, true
 	case !a.Taken:
 	case e.Type == TypeAssistant:
 		a.Text, a.Cut = e.Text, e.Partial

@@ -10,7 +10,7 @@ import (
 
 // checkpointFormat must be raised with every change to [State] or its fold. A
 // checkpoint of another format is ignored, and the log is folded from its start.
-const checkpointFormat = 2
+const checkpointFormat = 3
 
 // keptBeats is how many events of a heartbeat's session outlast a trim.
 const keptBeats = 2000
@@ -42,6 +42,7 @@ func Load(ctx context.Context, store Store, key Key) (*Log, error) {
 	if json.Unmarshal(saved, &c) != nil || c.Format != checkpointFormat || log.Generation != head.Generation {
 		log = &Log{}
 	}
+	log.Kind = head.Kind // the fold depends on it
 	for e, err := range Events(ctx, store, key, log.Seq, head.Seq) {
 		if err != nil {
 			return nil, fmt.Errorf("reading event %d of session %q: %w", log.Seq+1, key, err)
@@ -98,14 +99,23 @@ func (c *Change) Use(id string) {
 	c.batch.IDs[id] = c.Seq
 }
 
+// Events returns the events that have been added.
+func (c *Change) Events() []*Event { return c.batch.Events }
+
+// Uses reports whether the change has marked an id as used.
+func (c *Change) Uses(id string) bool {
+	_, ok := c.batch.IDs[id]
+	return ok
+}
+
 // Batch ends the change and returns what to append, or nil if nothing has changed.
 func (c *Change) Batch(writer Node) (*Batch, error) {
 	b := &c.batch
 	if c.err != nil || len(b.Events) == 0 && len(b.IDs) == 0 {
 		return nil, c.err
 	}
-	b.Head, b.Writer, b.Holders = c.Head, writer, c.Holders()
-	if b.Holders == nil && c.Origin.Scratch {
+	b.Head, b.Writer, b.Holders, b.Due = c.Head, writer, c.Holders(), c.due()
+	if b.Holders == nil && c.Temporary() {
 		b.Holders = []Node{writer} // deleting it is work that is left
 	}
 	// A checkpoint is written once it is well worth its size, so all of them together cost less than the log.
@@ -114,66 +124,9 @@ func (c *Change) Batch(writer Node) (*Batch, error) {
 			return nil, c.err
 		}
 		c.unsaved = 0
-		if c.Key == (Key{Owner, HeartbeatPrefix + c.Agent}) {
+		if c.Kind == KindHeartbeat {
 			b.TrimTo = max(0, c.Seq-keptBeats)
 		}
 	}
 	return b, nil
-}
-
-// Closing is the way a turn ends.
-type Closing struct {
-	Status  Status // done, error or interrupted; a turn with a stop ends as stopped
-	Error   string
-	Detail  string
-	Answer  *Event  // the last assistant event, whole or partial; may be nil
-	Notices []Event // follow the answer
-	Model   string
-	Report  string
-	Usage   Usage
-}
-
-// CloseTurn ends the open turn, and gives each unfinished call a result. It
-// serves a finished turn, a stop, a shutdown, a crash and a takeover alike.
-func (c *Change) CloseTurn(how Closing) {
-	unfinished, output := StatusInterrupted, "The call was interrupted, and its outcome is unknown."
-	switch {
-	case c.Turn.Stopped:
-		how.Status, how.Error, how.Detail = StatusStopped, "", ""
-		unfinished, output = StatusCancelled, "The call was cancelled by a stop. If it had begun, part of its work may be done."
-	case how.Status == StatusError:
-		unfinished, output = StatusCancelled, "The call was cancelled when the turn failed. If it had begun, part of its work may be done."
-	case how.Status == StatusInterrupted && c.Cuts >= maxCarryOn:
-		how.Error = fmt.Sprintf("the turn was cut %d times in a row and is not carried on again", c.Cuts+1)
-	}
-	for _, call := range c.Turn.Calls {
-		if call.Result == nil {
-			c.Add(Event{Type: TypeToolResult, Call: call.ID, Name: call.Name, Status: unfinished, Output: output})
-		}
-	}
-	if how.Answer != nil {
-		c.Add(*how.Answer)
-	}
-	for _, notice := range how.Notices {
-		c.Add(notice)
-	}
-	c.Add(Event{Type: TypeTurnEnd, Status: how.Status, Error: how.Error, Detail: how.Detail, Model: how.Model, Text: how.Report, Usage: &how.Usage})
-}
-
-// CloseTask ends a running task. Its outcome becomes a message, unless it was stopped or cancelled.
-func (c *Change) CloseTask(task Task, status Status, output string) {
-	if task.Ending {
-		c.Add(Event{Type: TypeTaskEnd, Task: task.ID, Status: StatusCancelled})
-		return
-	}
-	verb := "finished"
-	switch status {
-	case StatusError:
-		verb = "failed"
-	case StatusInterrupted:
-		verb = "was lost when the gateway stopped; its outcome is unknown"
-	}
-	c.Add(Event{Type: TypeTaskEnd, Task: task.ID, Status: status})
-	c.Add(Event{Type: TypeMessage, Source: task.Source, Task: task.ID,
-		Text: fmt.Sprintf("Task %s (%s) %s.\n%s", task.ID, task.Title, verb, output)})
 }

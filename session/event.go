@@ -11,24 +11,35 @@ type Type string
 
 // The events of the log, each with the fields that it uses.
 const (
-	TypeMessage    Type = "message"     // ID, Text, Images, Source, Options, Task: whose result it is
+	TypeMessage   Type = "message"   // ID, Text, Images, Source, Options, Task: whose result it is
+	TypeWithdrawn Type = "withdrawn" // ID, Messages
+	TypeReport    Type = "report"    // ID, Text, Source
+
 	TypeTurnStart  Type = "turn_start"  // Messages, Node
 	TypeInjected   Type = "injected"    // Messages
 	TypeAssistant  Type = "assistant"   // Text, Calls, Partial, Reasoning, Extra, Model, Usage
-	TypeNotice     Type = "notice"      // Text, Note; also a live frame, with ID and Text
-	TypeApproval   Type = "approval"    // Call, Name, Args, Host
-	TypeDecision   Type = "decision"    // ID, Call, Status: ok or denied, Always
 	TypeToolResult Type = "tool_result" // Call, Name, Output, Images, Status, Millis
-	TypeTurnEnd    Type = "turn_end"    // Status, Error, Detail, Model, Usage, Text: what the turn reported, if anything
-	TypeReport     Type = "report"      // ID, Text, Source
-	TypeStop       Type = "stop"        // ID
-	TypeNew        Type = "new"         // ID; the context starts afresh
-	TypeModel      Type = "model"       // Name: the model to use from now on
-	TypeCompact    Type = "compact"     // asks for a compaction
 	TypeCompacted  Type = "compacted"   // Cleared, Dropped, Text: the summary of what was dropped
+	TypeNotice     Type = "notice"      // Text, Note; also a live frame, with ID and Text
+	TypeTurnWait   Type = "turn_wait"   // Usage, Millis: both of the turn so far
+	TypeTurnResume Type = "turn_resume" // Node
+	TypeTurnEnd    Type = "turn_end"    // Status, Error, Detail, Model, Usage, Text: what the turn reported, if anything
+
+	TypeApproval Type = "approval" // Call, Name, Args, Host, Expires, Node: where work is held up by it, if any is
+	TypeRequest  Type = "request"  // the same, but for Host
+	TypeDecision Type = "decision" // ID, Call, Host, Status, Always, Output, Expired
+
 	TypeTaskStart  Type = "task_start"  // Task, Source, Text: its title, Node
-	TypeTaskCancel Type = "task_cancel" // Task
+	TypeTaskCancel Type = "task_cancel" // ID, Task, Call: the model's call that asked for it, if one did
 	TypeTaskEnd    Type = "task_end"    // Task, Status
+
+	TypeStop    Type = "stop"    // ID, KeepTasks
+	TypeNew     Type = "new"     // ID; the context starts afresh
+	TypeRetry   Type = "retry"   // ID; asks for another answer to the last question
+	TypeCompact Type = "compact" // ID; asks for a compaction
+	TypeModel   Type = "model"   // ID, Name: the model to use from now on
+	TypeTitle   Type = "title"   // Text
+	TypeFork    Type = "fork"    // Name: the session that the events so far were copied from
 )
 
 // Live frames have the form of an event, but are never stored and have no Seq or Time.
@@ -76,6 +87,7 @@ type Event struct {
 	ID      string   `json:"id,omitempty"`
 	Text    string   `json:"text,omitempty"`
 	Images  []Image  `json:"images,omitempty"`
+	Files   []File   `json:"files,omitempty"`
 	Source  Source   `json:"source,omitempty"`
 	Options *Options `json:"options,omitempty"`
 
@@ -102,30 +114,18 @@ type Event struct {
 	Usage  *Usage `json:"usage,omitempty"`
 	Note   string `json:"note,omitempty"` // what the model is told of a notice
 
-	Host   string `json:"host,omitempty"`
-	Always bool   `json:"always,omitempty"`
+	Host    string     `json:"host,omitempty"`
+	Expires *time.Time `json:"expires,omitempty"`
+	Expired bool       `json:"expired,omitempty"` // nobody answered in time
+	Always  bool       `json:"always,omitempty"`
+
+	KeepTasks bool `json:"keep_tasks,omitempty"`
 
 	Cleared []int64 `json:"cleared,omitempty"` // events whose content leaves the context
 	Dropped []int64 `json:"dropped,omitempty"` // events that leave the context
 
 	// JSON is the event as it is stored and sent. [Event.Encode] and [Decode] set it.
 	JSON []byte `json:"-"`
-}
-
-// Options shape the turn that a message starts, and any turn that follows from
-// it. They are in the log so that they still hold after a crash.
-type Options struct {
-	Notify   *Key    `json:"notify,omitempty"`   // the session that hears of waiting approvals and gets reports
-	Reason   string  `json:"reason,omitempty"`   // why a heartbeat or schedule acted
-	Fresh    bool    `json:"fresh,omitempty"`    // of all that came before, the model sees only the last few reports
-	Timeout  float64 `json:"timeout,omitempty"`  // seconds of work, not counting waits for a slot or an approval
-	Depth    int     `json:"depth,omitempty"`    // how many agents lie above a sub-agent
-	For      Source  `json:"for,omitempty"`      // who set off the agent at the top of those
-	Attached bool    `json:"attached,omitempty"` // only the sender wants the answer, so a cut turn is not carried on
-	Scratch  bool    `json:"scratch,omitempty"`  // the sender deletes the session afterwards, or else recovery does
-	Prompt   string  `json:"prompt,omitempty"`   // joins the agent's system prompt
-
-	History []*Message `json:"history,omitempty"` // earlier words of user and assistant that the sender brings along
 }
 
 // Call is a model's request to run a tool.

@@ -13,12 +13,17 @@ import (
 const (
 	noteCarryOn = "[The gateway was restarted during the last turn. Carry on with the request. " +
 		"Check the effect of an interrupted call before you repeat it.]"
-	noteStopped = "[The user stopped that turn. Do not take it up again unless asked.]"
-	noteHeld    = "[Sent before the user's stop; it may no longer be wanted.]\n"
-	noteSummary = "[A summary of the conversation and the work so far. What it calls finished needs no further work.]\n"
-	noteCleared = "[Removed from the context.]"
-	noteEmpty   = "(no output)"
+	noteStopped   = "[The user stopped that turn. Do not take it up again unless asked.]"
+	noteCancelled = "[Task %s was cancelled. No result will come.]"
+	noteAbandoned = "[Task %s was cancelled, but may still be running. No result will come.]"
+	noteHeld      = "[Sent before the user's stop; it may no longer be wanted.]\n"
+	noteSummary   = "[A summary of the conversation and the work so far. What it calls finished needs no further work.]\n"
+	noteCleared   = "[Removed from the context.]"
+	noteEmpty     = "(no output)"
 )
+
+// maxUnread is how many reports in a row the model is shown.
+const maxUnread = 50
 
 // takeUp adds messages to the history. The first one tells the time, which
 // thus never changes the part of a request that providers have cached.
@@ -37,12 +42,23 @@ func (s *State) takeUp(e *Event, taken []letter) {
 		if i == 0 && !m.fromTask() {
 			text = stamp(e.Time) + text
 		}
+		message := &Message{Seq: m.Seq, Role: RoleUser, Text: text, Images: m.Images}
 		if !m.fromTask() {
-			s.Wakes = 0
+			s.Question, s.Replies, s.TaskWakes = message, nil, 0
 		}
 		s.Request = append(s.Request, m.Seq)
-		s.add(&Message{Seq: m.Seq, Role: RoleUser, Text: text, Images: m.Images})
+		s.add(message)
 	}
+}
+
+// askAgain takes back the answers to the last question. The calls that were
+// made for it stay, since their effects do.
+func (s *State) askAgain() {
+	s.History = without(s.History, func(m *Message) bool { return slices.Contains(s.Replies, m.Seq) })
+	if !slices.ContainsFunc(s.History, func(m *Message) bool { return m.Seq == s.Question.Seq }) { // it was summarised
+		s.add(s.Question)
+	}
+	s.Request, s.Replies = []int64{s.Question.Seq}, nil
 }
 
 // bring adds messages that come from no event. They get seqs below 0, by which a compaction can name them.
@@ -54,13 +70,14 @@ func (s *State) bring(history []*Message) {
 	}
 }
 
-func (s *State) openRound(e *Event) {
+func (s *State) addReply(e *Event) {
 	reply := &Message{Seq: e.Seq, Role: RoleAssistant, Text: e.Text, Calls: e.Calls, Reasoning: e.Reasoning, Extra: e.Extra,
 		Model: e.Model, Usage: e.Usage}
 	s.Turn.Steps++
 	if len(e.Calls) == 0 {
 		if strings.TrimSpace(e.Text) != "" {
 			s.add(reply)
+			s.Replies = append(s.Replies, e.Seq)
 		}
 		return
 	}
@@ -79,6 +96,10 @@ func (s *State) changeCall(id string, change func(*OpenCall)) {
 
 // finishCall keeps a result, and with the last one adds the whole round in call order.
 func (s *State) finishCall(e *Event) {
+	s.dropWaits(e.Call)
+	if e.Status == StatusAbandoned {
+		s.abandon(e, e.Name, s.Turn.Node)
+	}
 	s.changeCall(e.Call, func(c *OpenCall) {
 		c.Result = &Message{Seq: e.Seq, Role: RoleTool, Call: e.Call, Text: cmp.Or(e.Output, noteEmpty), Images: e.Images,
 			Failed: e.Status != StatusOK}
@@ -96,7 +117,7 @@ func (s *State) finishCall(e *Event) {
 // compact rebuilds the history. Results follow the fate of their reply, so that no
 // list can split a round. The summary stands where the last dropped message did.
 func (s *State) compact(e *Event) {
-	if s.Turn.Forgotten {
+	if s.Turn.ContextReset {
 		return
 	}
 	var kept []*Message
@@ -141,14 +162,22 @@ func (m *Message) TextSize() int {
 
 // add puts one of the turn's messages into the history.
 func (s *State) add(m *Message) {
-	if !s.Turn.Forgotten {
+	if !s.Turn.ContextReset {
 		s.History = append(s.History, m)
 	}
 }
 
-func (s *State) say(e *Event, note string) {
-	if note != "" {
-		s.add(&Message{Seq: e.Seq, Role: RoleUser, Text: note})
+// note tells the model something in the gateway's own words.
+func (s *State) note(e *Event, text string) {
+	if text != "" {
+		s.add(&Message{Seq: e.Seq, Role: RoleUser, Text: text})
+	}
+}
+
+// noteOnReply is note for what no longer holds after a retry.
+func (s *State) noteOnReply(e *Event, text string) {
+	if s.note(e, text); text != "" {
+		s.Replies = append(s.Replies, e.Seq)
 	}
 }
 

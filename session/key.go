@@ -16,12 +16,6 @@ import (
 // Owner is the user who runs the gateway.
 const Owner = ""
 
-// HeartbeatPrefix and an agent's name make the name of the owner's session in which that agent's beats run.
-const HeartbeatPrefix = "heartbeat:"
-
-// ScratchPrefix starts the names of the sessions that last for one request.
-const ScratchPrefix = "scratch:"
-
 // Limits on names that clients choose, in bytes.
 const (
 	MaxName = 128

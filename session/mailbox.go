@@ -2,43 +2,31 @@ package session
 
 import "slices"
 
-// Ready reports whether a turn should start.
-func (s *State) Ready() bool {
-	return !s.Running && (s.carriesOn() || s.Compact || len(s.Waiting) > 0 && !s.Resting())
-}
-
-// carriesOn reports whether the next turn carries on one that was cut.
-func (s *State) carriesOn() bool { return s.Cuts > 0 && s.Cuts <= maxCarryOn }
-
-// Resting reports whether the results that wait are kept until someone writes,
-// because tasks and sub-agents have woken the session [MaxWakes] times in a row.
-func (s *State) Resting() bool {
-	return s.Wakes >= MaxWakes && !slices.ContainsFunc(s.Waiting, func(m *Event) bool { return !m.fromTask() })
-}
-
-// Busy reports whether work goes on or is about to. Held and resting messages are none.
-func (s *State) Busy() bool { return s.Running || s.Ready() || len(s.Tasks) > 0 }
-
-// TasksEnding reports whether a task that was stopped or cancelled is not yet gone.
-func (s *State) TasksEnding() bool {
-	return slices.ContainsFunc(s.Tasks, func(t Task) bool { return t.Ending })
-}
-
-// Stoppable reports whether a stop would change anything.
-func (s *State) Stoppable() bool {
-	return s.Running && !s.Turn.Stopped || s.carriesOn() || s.Compact || len(s.Waiting) > 0 ||
-		slices.ContainsFunc(s.Tasks, func(t Task) bool { return !t.Ending })
-}
+// MaxTake is how many waiting messages a turn takes up at a time.
+const MaxTake = 20
 
 // Next returns the seqs of the messages to take up next: the oldest that wait
 // and, if a user wrote one of them, before them all that are held.
+//
+// A turn runs with one set of options. A message that brings others, and all
+// after it, are left for the next turn.
 func (s *State) Next() (seqs []int64) {
-	next := s.Waiting[:min(len(s.Waiting), MaxTake)]
-	if slices.ContainsFunc(next, func(m *Event) bool { return m.Source == SourceUser }) {
-		next = slices.Concat(s.Held, next)
-	}
-	for _, m := range next {
+	options, fixed := s.Origin.Options, s.Running || s.carriesOn() || s.Retry
+	releasesHeld := false
+	for _, m := range s.Waiting[:min(len(s.Waiting), MaxTake)] {
+		if !fixed && !m.fromTask() {
+			options, fixed = originOf(m).Options, true
+		} else if !m.Options.fits(options) {
+			break
+		}
 		seqs = append(seqs, m.Seq)
+		releasesHeld = releasesHeld || m.Source == SourceUser
+	}
+	if releasesHeld {
+		for _, m := range s.Held {
+			seqs = append(seqs, m.Seq)
+		}
+		slices.Sort(seqs)
 	}
 	return seqs
 }
@@ -85,7 +73,10 @@ func (e *Event) fromTask() bool { return e.Task != "" }
 
 func sizeOf(messages []*Event) (size int) {
 	for _, m := range messages {
-		size += 512 + len(m.Text) + ImageBytes(m.Images)
+		size += 768 + len(m.Text)
+		if m.Options != nil {
+			size += len(m.Options.Prompt) + sizeOfMessages(m.Options.History)
+		}
 	}
 	return size
 }

@@ -1,25 +1,8 @@
 package session
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-	"time"
-)
+import "slices"
 
-const (
-	// MaxTake is how many waiting messages a turn takes up at a time.
-	MaxTake = 20
-	// maxCarryOn is how often in a row a cut turn is carried on.
-	maxCarryOn = 2
-	// MaxWakes is how many turns in a row tasks and sub-agents may start with no one else in between.
-	MaxWakes = 20
-
-	keptTasks   = 5 // finished ones
-	keptReports = 3
-	maxUnread   = 50 // reports in a row that the model is shown
-	titleRunes  = 80
-)
+const titleRunes = 80
 
 // State is what a log amounts to. The zero value is that of an empty log.
 //
@@ -31,74 +14,29 @@ type State struct {
 	Waiting []*Event // messages that no turn has taken up
 	Held    []*Event // messages that were waiting at a stop
 	Compact bool     // a compaction has been asked for
-	Cuts    int      // turns in a row that were cut by a crash or a shutdown
-	Wakes   int      // turns in a row that only tasks and sub-agents started
+	Retry   bool     // so has another answer to the last question
 
-	Turn    Turn // meaningful while Running
-	Origin  Origin
-	Outcome Status // of the last turn
-	Error   string // of the last turn
-	Tasks   []Task // running
-	Ended   []Task // the last few
+	Turn          Turn // meaningful while Running
+	Origin        Origin
+	Outcome       Status // of the last turn
+	Error         string // of the last turn
+	Interruptions int    // turns in a row that were cut by a crash or a shutdown
+	TaskWakes     int    // turns in a row that only tasks and sub-agents started
+
+	Waits     []Wait      // the questions that have no answer yet
+	Tasks     []Task      // running
+	Ended     []Task      // the last few
+	Abandoned []Abandoned // the last few
 
 	// History is what the model sees. It is valid for a provider after every
 	// event, because a reply with calls joins it together with its last result.
-	History []*Message
-	Request []int64  // the messages that the newest turn is to answer
-	Reports []string // the last few that this session's turns made
-	Model   string   // chosen by the user; "" for the agent's own
-	Usage   Usage    // of all turns that have ended
-}
-
-// Origin is the message that set off the session's present work.
-type Origin struct {
-	Source Source
-	Options
-}
-
-// Root is who set off the work, also where a sub-agent does it.
-func (o Origin) Root() Source { return cmp.Or(o.For, o.Source) }
-
-// Unasked reports whether a heartbeat or schedule set off the work.
-func (o Origin) Unasked() bool { return o.Root() == SourceHeartbeat || o.Root() == SourceSchedule }
-
-// Turn is an open turn.
-type Turn struct {
-	Seq       int64 // of its turn_start
-	Node      Node
-	Answers   bool // it has a request to answer
-	Compacts  bool // it begins with a compaction
-	Stopped   bool
-	Forgotten bool // the context began afresh after it did
-
-	Steps int   // replies of the model so far
-	Usage Usage // up to its last wait
-
-	Reply *Message   // the reply whose calls are running
-	Calls []OpenCall // one for each of them
-}
-
-// OpenCall is a call of the round that is running.
-type OpenCall struct {
-	Call
-	Asked    bool   // it waits, or has waited, for approval
-	Decision Status // ok or denied, once given
-	Always   bool
-	Result   *Message // nil until it has finished
-}
-
-// Undecided reports whether the call waits for a person.
-func (c OpenCall) Undecided() bool { return c.Asked && c.Decision == "" && c.Result == nil }
-
-// Task is a background task or a sub-agent.
-type Task struct {
-	ID      string
-	Source  Source
-	Title   string
-	Node    Node
-	Started time.Time
-	Ending  bool   // stopped or cancelled, and not yet gone
-	Status  Status // once it has ended
+	History  []*Message
+	Request  []int64  // the messages that the newest turn is to answer
+	Question *Message // the last message that was not the result of a task
+	Replies  []int64  // the answers to it, and notes on how they ended; a retry takes them back
+	Reports  []string // the last few that this session's turns made
+	Model    string   // chosen by the user; "" for the agent's own
+	Usage    Usage    // of all turns that have ended
 }
 
 // Apply moves the head past e.
@@ -107,6 +45,8 @@ func (h *Head) Apply(e *Event) {
 	switch e.Type {
 	case TypeTurnStart, TypeTurnEnd:
 		h.Running = e.Type == TypeTurnStart
+	case TypeTitle:
+		h.Title = e.Text
 	case TypeMessage, TypeReport:
 		if h.Title == "" {
 			h.Title = Excerpt(e.Text, titleRunes)
@@ -122,133 +62,104 @@ func (s *State) Apply(e *Event) {
 		message := *e
 		message.JSON = nil
 		s.Waiting = append(s.Waiting, &message)
+	case TypeWithdrawn:
+		s.remove(e.Messages)
+	case TypeReport:
+		s.addReport(e)
+
 	case TypeTurnStart:
 		s.startTurn(e)
 	case TypeInjected:
 		s.takeUp(e, s.remove(e.Messages))
 	case TypeAssistant:
-		s.openRound(e)
-	case TypeNotice:
-		s.say(e, e.Note)
-	case TypeApproval:
-		s.changeCall(e.Call, func(c *OpenCall) { c.Asked, c.Decision = true, "" })
-	case TypeDecision:
-		s.changeCall(e.Call, func(c *OpenCall) { c.Decision, c.Always = e.Status, e.Always })
+		s.addReply(e)
 	case TypeToolResult:
 		s.finishCall(e)
-	case TypeTurnEnd:
-		s.endTurn(e)
-	case TypeReport:
-		s.addReport(e)
-	case TypeStop:
-		s.stop()
-	case TypeNew:
-		s.stop()
-		s.History, s.Held, s.Request, s.Reports, s.Turn.Forgotten = nil, nil, nil, nil, true
-	case TypeModel:
-		s.Model = e.Name
-	case TypeCompact:
-		s.Compact = true
 	case TypeCompacted:
 		s.compact(e)
+	case TypeNotice:
+		s.noteOnReply(e, e.Note)
+	case TypeTurnWait:
+		s.suspendTurn(e)
+	case TypeTurnResume:
+		s.resumeTurn(e)
+	case TypeTurnEnd:
+		s.endTurn(e)
+
+	case TypeApproval, TypeRequest:
+		s.openWait(e)
+	case TypeDecision:
+		s.closeWait(e)
+
 	case TypeTaskStart:
 		s.Tasks = append(s.Tasks, Task{ID: e.Task, Source: e.Source, Title: e.Text, Node: e.Node, Started: e.Time})
 	case TypeTaskCancel:
-		s.endingTasks(func(t Task) bool { return t.ID == e.Task })
+		s.cancelTasks(func(t Task) bool { return t.ID == e.Task }, e.Call != "")
 	case TypeTaskEnd:
 		s.endTask(e)
+
+	case TypeStop:
+		s.stop(e)
+	case TypeNew:
+		s.stop(e)
+		s.resetContext()
+	case TypeRetry:
+		s.Retry = s.Question != nil
+	case TypeCompact:
+		s.Compact = true
+	case TypeModel:
+		s.Model = e.Name
+	case TypeFork:
+		s.Usage, s.Abandoned = Usage{}, nil
 	}
 	s.Head.Apply(e)
 }
 
-func (s *State) startTurn(e *Event) {
-	carryOn := s.carriesOn()
-	taken := s.remove(e.Messages)
-	s.Turn = Turn{Seq: e.Seq, Node: e.Node, Answers: carryOn || len(taken) > 0, Compacts: s.Compact}
-	s.Compact = false
-	if carryOn {
-		s.say(e, noteCarryOn)
-	} else {
-		s.Cuts, s.Request = 0, nil
-		s.Wakes++
-	}
-	for _, m := range taken {
-		if m.fromTask() {
-			continue
-		}
-		if s.Origin = (Origin{Source: m.Source}); m.Options != nil {
-			s.Origin.Options = *m.Options
-		}
-		if s.Origin.Fresh && !carryOn {
-			s.History = nil
-			s.say(e, recentReports(s.Reports))
-		}
-		s.bring(s.Origin.History)
-		s.Origin.History = nil
-	}
-	s.takeUp(e, taken)
-}
-
-func (s *State) endTurn(e *Event) {
-	switch {
-	case e.Status == StatusInterrupted && s.Turn.Answers && !s.Turn.Stopped && !s.Origin.Attached:
-		s.Cuts++
-	case e.Status == StatusStopped && s.Turn.Answers:
-		s.say(e, noteStopped)
-		fallthrough
-	default:
-		s.Cuts = 0
-	}
-	if e.Usage != nil {
-		s.Usage = s.Usage.Plus(*e.Usage)
-	}
-	if e.Text != "" {
-		s.Reports = keepLast(s.Reports, stamp(e.Time)+Excerpt(e.Text, 1000), keptReports)
-	}
-	s.Turn, s.Outcome, s.Error = Turn{}, e.Status, e.Error
-}
-
-func (s *State) stop() {
-	s.Held, s.Waiting = append(s.Held, s.Waiting...), nil
-	s.Turn.Stopped, s.Cuts, s.Compact = true, 0, false
-	s.endingTasks(func(Task) bool { return true })
-}
-
-func (s *State) endingTasks(match func(Task) bool) {
-	s.Tasks = slices.Clone(s.Tasks)
-	for i, task := range s.Tasks {
-		s.Tasks[i].Ending = task.Ending || match(task)
+func (s *State) stop(e *Event) {
+	keepTasks := e.KeepTasks && e.Type == TypeStop
+	staysWaiting := func(m *Event) bool { return keepTasks && m.fromTask() }
+	s.Held = append(s.Held, without(s.Waiting, staysWaiting)...)
+	s.Waiting = without(s.Waiting, func(m *Event) bool { return !staysWaiting(m) })
+	s.Turn.Stopped, s.Interruptions, s.Compact, s.Retry = true, 0, false, false
+	if !keepTasks {
+		s.cancelTasks(func(Task) bool { return true }, e.Type == TypeNew)
 	}
 }
 
-func (s *State) endTask(e *Event) {
-	if task, ok := s.Task(e.Task); ok {
-		task.Status = e.Status
-		s.Ended = keepLast(s.Ended, task, keptTasks)
-		s.Tasks = without(s.Tasks, func(t Task) bool { return t.ID == e.Task })
-	}
+func (s *State) resetContext() {
+	s.History, s.Held, s.Request, s.Question, s.Replies, s.Reports = nil, nil, nil, nil, nil, nil
+	s.Turn.ContextReset = true
 }
 
-// Task returns a running task.
-func (s *State) Task(id string) (Task, bool) {
-	return find(s.Tasks, func(t Task) bool { return t.ID == id })
-}
+// Busy reports whether work goes on or is about to. Messages that start no turn are no work.
+func (s *State) Busy() bool { return s.Running || s.Ready() || len(s.Tasks) > 0 }
 
-// Call returns a call of the round that is running.
-func (s *State) Call(id string) (OpenCall, bool) {
-	return find(s.Turn.Calls, func(c OpenCall) bool { return c.ID == id })
+// Stoppable reports whether a stop would change anything.
+func (s *State) Stoppable(keepTasks bool) bool {
+	return s.Running && !s.Turn.Stopped || s.carriesOn() || s.Compact || s.Retry ||
+		slices.ContainsFunc(s.Waiting, func(m *Event) bool { return !keepTasks || !m.fromTask() }) ||
+		slices.ContainsFunc(s.Tasks, func(t Task) bool { return !keepTasks && !t.Ending })
 }
 
 // Holders returns the nodes on which the session's work depends, for [Batch.Holders].
 func (s *State) Holders() (nodes []Node) {
-	if s.Running {
-		nodes = append(nodes, s.Turn.Node)
-	} else if s.Ready() {
-		nodes = append(nodes, Nobody)
+	add := func(node Node) {
+		if !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	if s.Running && s.Turn.Node != Nobody {
+		add(s.Turn.Node)
+	}
+	if s.Ready() {
+		add(Nobody)
 	}
 	for _, task := range s.Tasks {
-		if !slices.Contains(nodes, task.Node) {
-			nodes = append(nodes, task.Node)
+		add(task.Node)
+	}
+	for _, wait := range s.Waits {
+		if wait.Node != Nobody {
+			add(wait.Node)
 		}
 	}
 	return nodes
@@ -256,46 +167,22 @@ func (s *State) Holders() (nodes []Node) {
 
 // Size is roughly how many bytes s keeps in memory.
 func (s *State) Size() int {
-	const overhead = 512
-	size := overhead + sizeOf(s.Waiting) + sizeOf(s.Held)
-	for _, m := range s.History {
-		size += overhead/2 + m.TextSize() + ImageBytes(m.Images)
+	const overhead = 1024
+	size := overhead + sizeOf(s.Waiting) + sizeOf(s.Held) + len(s.Origin.Prompt) + sizeOfMessages(s.History)
+	if s.Turn.Reply != nil {
+		size += s.Turn.Reply.TextSize()
+	}
+	for _, call := range s.Turn.Calls {
+		if call.Result != nil {
+			size += call.Result.TextSize()
+		}
 	}
 	return size
 }
 
-// Excerpt returns the start of text on one line, in at most limit runes and an ellipsis.
-func Excerpt(text string, limit int) string {
-	var line []rune
-	for word := range strings.FieldsSeq(text) {
-		if len(line) > 0 {
-			line = append(line, ' ')
-		}
-		for _, r := range word {
-			if len(line) >= limit {
-				return string(line[:limit]) + "…"
-			}
-			if r != 0 { // databases take no NUL in text
-				line = append(line, r)
-			}
-		}
+func sizeOfMessages(messages []*Message) (size int) {
+	for _, m := range messages {
+		size += 256 + m.TextSize()
 	}
-	return string(line)
-}
-
-func find[T any](list []T, match func(T) bool) (item T, ok bool) {
-	if i := slices.IndexFunc(list, match); i >= 0 {
-		return list[i], true
-	}
-	return item, false
-}
-
-// without and keepLast leave list as it is, since older snapshots share it.
-
-func without[T any](list []T, match func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), match)
-}
-
-func keepLast[T any](list []T, item T, limit int) []T {
-	return append(slices.Clone(list[max(0, len(list)+1-limit):]), item)
+	return size
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
@@ -36,9 +37,16 @@ func anyLog(t *rapid.T) []*session.Event {
 				c.Add(session.Event{Type: session.TypeMessage, Source: source, Text: "m", Options: &session.Options{Fresh: source != session.SourceUser}})
 			},
 			func() {
-				kinds := []session.Type{session.TypeReport, session.TypeStop, session.TypeNew, session.TypeCompact}
-				c.Add(session.Event{Type: rapid.SampledFrom(kinds).Draw(t, "aside"), Text: text.Draw(t, "text")})
+				kinds := []session.Type{session.TypeReport, session.TypeStop, session.TypeNew, session.TypeCompact, session.TypeRetry}
+				c.Add(session.Event{Type: rapid.SampledFrom(kinds).Draw(t, "aside"), Text: text.Draw(t, "text"), KeepTasks: rapid.Bool().Draw(t, "keep")})
 			},
+			func() { c.CloseOverdue(time.Now()) },
+		}
+		for _, m := range slices.Concat(c.Held, c.Waiting) {
+			steps = append(steps, func() { c.Add(session.Event{Type: session.TypeWithdrawn, Messages: []int64{m.Seq}}) })
+		}
+		for _, wait := range c.Waits {
+			steps = append(steps, func() { c.Add(session.Decision{Question: wait.Question, Status: session.StatusOK}.Event()) })
 		}
 		often := func(step func()) { steps = append(steps, step, step, step) }
 		for _, task := range c.Tasks {
@@ -49,11 +57,14 @@ func anyLog(t *rapid.T) []*session.Event {
 				often(func() {
 					c.Add(session.Event{Type: session.TypeToolResult, Call: call.ID, Output: text.Draw(t, "output")})
 				})
-				steps = append(steps, func() { c.Add(session.Event{Type: session.TypeApproval, Call: call.ID}) })
+				steps = append(steps, func() {
+					c.Add(session.Event{Type: session.TypeApproval, Call: call.ID})
+					c.Add(session.Event{Type: session.TypeTurnWait})
+				})
 			}
 		}
 		if c.Ready() {
-			often(func() { c.Add(session.Event{Type: session.TypeTurnStart, Messages: c.Next(), Node: 1}) })
+			often(func() { c.StartTurn(1) })
 		}
 		if c.Running {
 			steps = append(steps, func() {
@@ -132,7 +143,7 @@ func TestEveryPrefixFoldsToAValidHistory(t *testing.T) {
 			if !c.Running {
 				continue
 			}
-			unfinished, forgotten := c.Turn.Reply, c.Turn.Forgotten
+			unfinished, forgotten := c.Turn.Reply, c.Turn.ContextReset
 			c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
 			if err := accepted(c.History); err != nil {
 				t.Fatalf("after %d events and a close: %v", n, err)
@@ -140,6 +151,16 @@ func TestEveryPrefixFoldsToAValidHistory(t *testing.T) {
 			if unfinished != nil && !forgotten && !slices.Contains(c.History, unfinished) {
 				t.Fatalf("closing after %d events lost the round", n)
 			}
+		}
+	})
+}
+
+func TestClosingTheWorkOfAnyPrefixLeavesNone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		events := anyLog(t)
+		c := fold(events[:rapid.IntRange(0, len(events)).Draw(t, "end")]).Change()
+		if c.CloseWork(); c.Busy() || c.Holders() != nil || len(c.Waits) > 0 {
+			t.Fatalf("work is left in %s", asJSON(c.State))
 		}
 	})
 }

@@ -44,11 +44,13 @@ type Host interface {
 // Question is what a call needs to know from outside. The zero value asks a person to approve the call.
 type Question struct {
 	Host string // asks them to approve only that the call reaches this host
+	Output bool // asks the client for an output, in place of an approval
 }
 
 // Answer is a yes to a [Question].
 type Answer struct {
 	Always bool // the host is approved for good, which the tool has to remember
+	Output string
 }
 
 // Task is work that goes on beside the turns. What Run returns becomes a

@@ -156,6 +156,9 @@ func (b *Bus) Subscribe(key session.Key, handle func(agentloop.Signal)) (cancel 
 	}
 }
 
+// Lossy implements [agentloop.Bus].
+func (*Bus) Lossy() bool { return true }
+
 func (b *Bus) enqueue(out outgoing) {
 	b.outgoing = append(b.outgoing, out)
 	b.wakeSender()

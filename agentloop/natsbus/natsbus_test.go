@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/agentloop/internal/feeds"
 	"github.com/pulsegate/pulsegate/agentloop/natsbus"
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 	"github.com/pulsegate/pulsegate/internal/natstest"
@@ -98,8 +99,8 @@ func TestSignalsReachTheOtherNodesWholeAndInOrder(t *testing.T) {
 	a, b, c := connect(t, server), connect(t, server), connect(t, server)
 	own, others := listen(t, a, mainKey), []*inbox{listen(t, b, mainKey).hear(a), listen(t, c, mainKey).hear(a)}
 	signal := func(i int) agentloop.Signal {
-		return agentloop.Signal{Generation: 3, Seq: int64(i), Offset: i, WantAnswer: i%2 == 0,
-			Frame: &session.Event{Type: session.TypeDelta, Text: "<鷺>\x00\r\n"}}
+		return agentloop.Signal{Generation: 3, Seq: int64(i), WantAnswer: i%2 == 0,
+			Frame: feeds.Live{Type: session.TypeDelta, Text: "<鷺>\x00\r\n", Offset: i}}
 	}
 	for i := range 1000 {
 		a.Publish(mainKey, signal(i))
@@ -164,7 +165,7 @@ func TestASignalThatIsTooLargeIsDroppedAlone(t *testing.T) {
 	server := natstest.Start(t)
 	a := connect(t, server)
 	in := listen(t, connect(t, server), mainKey).hear(a)
-	a.Publish(mainKey, agentloop.Signal{Frame: &session.Event{Text: strings.Repeat("x", 2<<20)}})
+	a.Publish(mainKey, agentloop.Signal{Frame: feeds.Live{Text: strings.Repeat("x", 2<<20)}})
 	a.Publish(mainKey, agentloop.Signal{Seq: 1})
 	in.expect(agentloop.Signal{Seq: 1})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -96,7 +97,7 @@ func (b *bot) press(ctx context.Context, key session.Key, value string) (allow b
 			return false, err
 		}
 		if e.Type == session.TypeApproval {
-			return allow, b.loop.Decide(ctx, key, e.Call, allow)
+			return allow, b.loop.Decide(ctx, key, agentloop.Decision{Seq: e.Seq, Allow: allow})
 		}
 	}
 	return false, session.ErrInvalid

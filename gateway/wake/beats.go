@@ -11,9 +11,9 @@ import (
 )
 
 const beatPrompt = "Your heartbeat woke you; no one is waiting. Carry out the mission in the message. " +
-	"Your answer is sent to the user, so if nothing needs their attention answer only " + agentloop.Quiet + "."
+	"Your answer is sent to the user, so if nothing needs their attention answer only " + heartbeat.Quiet + "."
 
-func beatSession(agent string) session.Key { return session.Key{Name: session.HeartbeatPrefix + agent} }
+func beatSession(agent string) session.Key { return session.Key{Name: "heartbeat:" + agent} }
 
 // beats is the agent loop as a [heartbeat.Loop]. A store or a gateway that is
 // unavailable is no fault of the agent, and so never leads to a pause.
@@ -47,7 +47,7 @@ func (b beats) Act(ctx context.Context, beat heartbeat.Beat) error {
 		return heartbeat.ErrStopped
 	}
 	answer, err := b.loop.Ask(ctx, agentloop.Input{
-		Key: beatSession(agent), Agent: agent, Text: beat.Prompt, Source: session.SourceHeartbeat,
+		Key: beatSession(agent), Kind: session.KindHeartbeat, Agent: agent, Text: beat.Prompt, Source: session.SourceHeartbeat,
 		Options: &session.Options{Notify: &notify, Reason: beat.Reason, Fresh: true, Timeout: beat.Config.ExecutionTimeout.Seconds(), Prompt: beatPrompt},
 	}, nil)
 	switch {

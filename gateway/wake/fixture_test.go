@@ -16,6 +16,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/provider"
@@ -63,7 +64,7 @@ func newWorld(t testing.TB) *world {
 
 	w.wake = w.service()
 	agent := runner.Agent{Model: model, Window: 100_000, MaxIterations: 5, Workspace: w.workspace, Tools: []tools.Tool{w.wake.Tool()}}
-	w.loop = agentloop.New(agentloop.Config{
+	w.loop = agentloop.New(agentloop.Config{Report: heartbeat.Report,
 		Store: w.store, Log: quiet, Commands: []agentloop.Command{w.wake.Command()},
 		Agent: func(context.Context, *session.State) (runner.Agent, error) { return agent, nil },
 	})

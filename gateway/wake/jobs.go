@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
@@ -17,7 +18,7 @@ import (
 const jobTimeout = 30 * time.Minute
 
 const jobPrompt = "The message is a scheduled job that is due now. Do it now; do not schedule it again. " +
-	"Your answer is sent to the user. If the job asks for silence when there is nothing to tell, answer only " + agentloop.Quiet + "."
+	"Your answer is sent to the user. If the job asks for silence when there is nothing to tell, answer only " + heartbeat.Quiet + "."
 
 // Job is a stored schedule, with a JSON form for the API.
 type Job = schedule.Job
@@ -74,7 +75,7 @@ func (j jobs) Start(ctx context.Context, job Job, id string) error {
 		text += fmt.Sprintf("\n\n(This run is %v late.)", late.Round(time.Minute))
 	}
 	_, err := j.loop.Post(ctx, agentloop.Input{
-		Key: job.Session, Agent: job.Agent, ID: id, Text: text, Source: session.SourceSchedule,
+		Key: job.Session, Kind: session.KindSchedule, Agent: job.Agent, ID: id, Text: text, Source: session.SourceSchedule,
 		Options: &session.Options{Notify: &job.Notify, Reason: "schedule " + job.ID, Fresh: true, Timeout: jobTimeout.Seconds(), Prompt: jobPrompt},
 	})
 	return err

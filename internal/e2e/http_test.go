@@ -82,7 +82,7 @@ func TestHTTPRefusesBadInputAndChangesNothing(t *testing.T) {
 		{"GET /api/export?session=a", ``, 400, "no session"},
 		{"GET /ws", ``, 400, "websocket"},
 		{"GET /api/nothing", ``, 404, "no such route"},
-		{"PUT /api/sessions/a", ``, 405, "GET, DELETE"},
+		{"PUT /api/sessions/a", ``, 405, "GET, PATCH, DELETE"},
 	} {
 		contains(t, expect(g, Token, try.status, try.route, try.body), try.cause)
 	}

@@ -185,7 +185,7 @@ func (c *conn) greet(since int64) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", agentloop.ErrUnavailable, err)
 		}
-		if err := cmp.Or(c.send(entry.JSON), c.sendPing()); err != nil {
+		if err := cmp.Or(c.sendEvent(entry.JSON), c.sendPing()); err != nil {
 			return err
 		}
 	}
@@ -201,7 +201,11 @@ func (c *conn) sendWaiting() error {
 		return err
 	}
 	for _, frame := range frames {
-		if err := c.send(frame.JSON); err != nil {
+		send := c.send
+		if frame.Seq != 0 {
+			send = c.sendEvent
+		}
+		if err := send(frame.JSON); err != nil {
 			return err
 		}
 	}
@@ -209,6 +213,22 @@ func (c *conn) sendWaiting() error {
 }
 
 func (c *conn) send(frame []byte) error { return c.ws.WriteMessage(websocket.TextMessage, frame) }
+
+// sendEvent streams the images of a stored event from their files.
+func (c *conn) sendEvent(stored []byte) error {
+	if !session.HasStoredImages(stored) {
+		return c.send(stored)
+	}
+	frame, err := c.ws.NextWriter(websocket.TextMessage)
+	if err != nil {
+		return err
+	}
+	if err := session.WriteEvent(context.Background(), frame, c.server.Store, c.key.User, stored); err != nil {
+		c.socket.Close() // since any further write would pass the part off as a whole frame
+		return err
+	}
+	return frame.Close()
+}
 
 func (c *conn) sendPing() error {
 	if !c.pingDue.Swap(false) {

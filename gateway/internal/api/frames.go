@@ -12,32 +12,67 @@ import (
 
 // message is what a client says, in a frame or a request's body.
 type message struct {
-	ID     string          `json:"id"`
-	Text   string          `json:"text"`
-	Images []session.Image `json:"images"`
+	ID     string  `json:"id"`
+	Text   string  `json:"text"`
+	Images []image `json:"images"`
+}
+
+type image struct {
+	MIME string `json:"mime"`
+	Data []byte `json:"data"`
 }
 
 func (m message) input(key session.Key, agent string) agentloop.Input {
-	return agentloop.Input{Key: key, Agent: agent, ID: m.ID, Text: m.Text, Images: m.Images}
+	in := agentloop.Input{Key: key, Agent: agent, ID: m.ID, Text: m.Text}
+	for _, i := range m.Images {
+		in.Images = append(in.Images, session.Image{MIME: i.MIME, Data: i.Data})
+	}
+	return in
 }
 
-// decision answers an approval.
-type decision struct {
-	Call  string `json:"call"`
-	Allow *bool  `json:"allow"`
+func stopInput(key session.Key, id string, keepTasks bool) agentloop.Input {
+	return agentloop.Input{Key: key, ID: id, Text: "/stop", KeepTasks: keepTasks}
 }
 
-func (s *Server) decide(ctx context.Context, key session.Key, d decision) error {
-	if d.Call == "" || d.Allow == nil {
+// question names an approval or request: by its call, and by its seq too where a call has several.
+type question struct {
+	Call string `json:"call"`
+	Seq  int64  `json:"seq"`
+}
+
+// verdict answers an approval.
+type verdict struct {
+	Allow  *bool `json:"allow"`
+	Always bool  `json:"always"`
+}
+
+// result answers a request.
+type result struct {
+	Output *string `json:"output"`
+}
+
+func (s *Server) approve(ctx context.Context, key session.Key, q question, v verdict) error {
+	if q.Call == "" || v.Allow == nil {
 		return fmt.Errorf("%w: an approval needs call and allow", session.ErrInvalid)
 	}
-	return s.Loop.Decide(ctx, key, d.Call, *d.Allow)
+	return s.Loop.Decide(ctx, key, agentloop.Decision{Call: q.Call, Seq: q.Seq, Allow: *v.Allow, Always: v.Always})
+}
+
+func (s *Server) answer(ctx context.Context, key session.Key, q question, r result) error {
+	if q.Call == "" || r.Output == nil {
+		return fmt.Errorf("%w: an answer needs call and output", session.ErrInvalid)
+	}
+	return s.Loop.Decide(ctx, key, agentloop.Decision{Call: q.Call, Seq: q.Seq, Output: r.Output})
 }
 
 type clientFrame struct {
 	Type string `json:"type"`
 	message
-	decision
+	question
+	verdict
+	result
+	KeepTasks bool   `json:"keep_tasks"`
+	Task      string `json:"task"`
 }
 
 func parseFrame(kind int, data []byte) (frame clientFrame, err error) {
@@ -71,17 +106,26 @@ func (c *conn) handle(kind int, data []byte) {
 
 func (c *conn) act(frame clientFrame) error {
 	ctx := context.Background() // closing a connection stops nothing
+	loop, id := c.server.Loop, frame.ID
+	acknowledge := func(r agentloop.Receipt) { c.acknowledge(id, r) }
 	switch frame.Type {
-	case "approve":
-		return c.server.decide(ctx, c.key, frame.decision)
-	case "stop":
-		frame.message = message{ID: frame.ID, Text: "/stop"}
 	case "message":
-	default:
-		return fmt.Errorf("%w: a frame's type is message, stop or approve, not %q", session.ErrInvalid, session.Excerpt(frame.Type, 40))
+		in := frame.input(c.key, c.agent)
+		in.KeepTasks = frame.KeepTasks
+		return loop.Send(ctx, in, acknowledge)
+	case "stop":
+		return loop.Send(ctx, stopInput(c.key, id, frame.KeepTasks), acknowledge)
+	case "cancel":
+		return loop.Send(ctx, agentloop.Input{Key: c.key, ID: id, Text: "/tasks cancel " + frame.Task}, acknowledge)
+	case "withdraw":
+		return loop.Withdraw(ctx, c.key, frame.Seq)
+	case "approve":
+		return c.server.approve(ctx, c.key, frame.question, frame.verdict)
+	case "answer":
+		return c.server.answer(ctx, c.key, frame.question, frame.result)
 	}
-	in, id := frame.input(c.key, c.agent), frame.ID
-	return c.server.Loop.Send(ctx, in, func(r agentloop.Receipt) { c.acknowledge(id, r) })
+	return fmt.Errorf("%w: a frame's type is message, stop, cancel, withdraw, approve or answer, not %q",
+		session.ErrInvalid, session.Excerpt(frame.Type, 40))
 }
 
 func (c *conn) acknowledge(id string, r agentloop.Receipt) {

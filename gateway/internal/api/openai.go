@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -29,14 +30,18 @@ func (s *Server) listModels(w http.ResponseWriter, _ *http.Request, who caller) 
 // complete serves OpenAI's chat completions. The reply is all that the agent says during the turn.
 func (s *Server) complete(w http.ResponseWriter, r *http.Request, who caller) error {
 	var req completionRequest
-	if err := readJSON(w, r, &req); err != nil {
+	data, err := readBody(w, r)
+	if err == nil {
+		err = badJSON(json.Unmarshal(data, &req))
+	}
+	if err != nil {
 		return err
 	}
 	in, err := req.input(r, who)
 	if err != nil {
 		return err
 	}
-	if in.Options.Scratch {
+	if in.Kind == session.KindRequest {
 		defer s.discard(in.Key)
 	}
 	c := &completion{w: w, stream: req.Stream, id: "chatcmpl-" + rand.Text(), model: cmp.Or(req.Model, agentloop.DefaultAgent), created: time.Now().Unix()}

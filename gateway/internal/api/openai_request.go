@@ -66,8 +66,8 @@ func (req completionRequest) input(r *http.Request, who caller) (agentloop.Input
 	}
 	options := session.Options{Prompt: strings.Join(prompt, "\n\n")}
 	if in.Key.Name == "" {
-		in.Key.Name, in.Literal = session.ScratchPrefix+rand.Text(), true
-		options.Attached, options.Scratch, options.History = true, true, history
+		in.Key.Name, in.Kind, in.Literal = "scratch:"+rand.Text(), session.KindRequest, true
+		options.History = history
 	} else {
 		in.ID = r.Header.Get("Idempotency-Key")
 	}

@@ -5,6 +5,7 @@ info:
   description: >
     Each user sees only their own sessions and schedules. x-audience says who may use a route:
     anyone, users (any valid token) or the owner. A body holds at most 16 MiB, but for an import.
+    Outside /v1, an unknown query parameter or field of a body gets 400.
 servers:
   - url: /
 security:
@@ -157,6 +158,7 @@ paths:
       x-audience: users
       parameters:
         - $ref: "#/components/parameters/limit"
+        - {name: kind, in: query, description: Only these kinds., schema: {type: array, items: {$ref: "#/components/schemas/Kind"}}}
         - {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
       responses:
         "200":
@@ -189,6 +191,18 @@ paths:
                       held: {$ref: "#/components/schemas/Seqs"}
                       usage: {$ref: "#/components/schemas/Usage"}
                       model: {type: string, description: The last choice made with /model.}
+                      waits:
+                        type: array
+                        description: The approvals and requests that have no answer yet.
+                        items:
+                          type: object
+                          properties:
+                            type: {enum: [approval, request]}
+                            seq: {type: integer}
+                            call: {type: string}
+                            name: {type: string}
+                            host: {type: string}
+                            expires: {type: string, format: date-time}
                       tasks:
                         type: array
                         items:
@@ -199,6 +213,28 @@ paths:
                             text: {type: string}
                             time: {type: string, format: date-time}
         default: {$ref: "#/components/responses/Error"}
+    patch:
+      summary: Rename a session, and create it if it is missing
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [title]
+              properties:
+                title: {type: string, minLength: 1, maxLength: 200}
+      responses:
+        "200":
+          description: The session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       summary: Stop a session, delete it and close its connections
       x-audience: users
@@ -206,6 +242,30 @@ paths:
         - $ref: "#/components/parameters/key"
       responses:
         "204": {description: "It is gone, or never was."}
+        default: {$ref: "#/components/responses/Error"}
+  /api/sessions/{key}/fork:
+    post:
+      summary: Copy a session up to an event into a new one, which runs nothing
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [at, key]
+              properties:
+                at: {type: integer, minimum: 1, description: The seq of the last event to copy.}
+                key: {type: string, description: The new session. One that exists gets 409.}
+      responses:
+        "201":
+          description: The new session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
         default: {$ref: "#/components/responses/Error"}
   /api/sessions/{key}/events:
     get:
@@ -251,7 +311,7 @@ paths:
                 properties:
                   notice: {type: string}
                   seq: {type: integer}
-                  status: {enum: [done, stopped, error, interrupted]}
+                  status: {enum: [done, stopped, error, interrupted, cancelled]}
                   text: {type: string}
                   error: {type: string}
                   usage: {type: object}
@@ -261,6 +321,26 @@ paths:
             application/json:
               schema: {type: object, properties: {seq: {type: integer}, duplicate: {type: boolean}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/sessions/{key}/messages/{seq}:
+    delete:
+      summary: Withdraw a message that waits or is held
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/seq"
+      responses:
+        "204": {description: No turn will take it up. One that has been taken up gets 404.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/sessions/{key}/tasks/{id}:
+    delete:
+      summary: End one task, and answer once it is gone
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/id"
+      responses:
+        "204": {description: It is gone. One that may still run gets 409.}
+        default: {$ref: "#/components/responses/Error"}
   /api/sessions/{key}/stop:
     post:
       summary: End all that a session has going, and answer once it is gone
@@ -268,6 +348,17 @@ paths:
       parameters:
         - $ref: "#/components/parameters/key"
         - {name: id, in: query, schema: {$ref: "#/components/schemas/ID"}}
+        - {name: keep_tasks, in: query, description: Leave the tasks running., schema: {type: boolean}}
+      requestBody:
+        description: May hold the same in place of the query.
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                id: {$ref: "#/components/schemas/ID"}
+                keep_tasks: {type: boolean}
       responses:
         "200": {$ref: "#/components/responses/Notice"}
         default: {$ref: "#/components/responses/Error"}
@@ -281,7 +372,36 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [call, allow], properties: {call: {type: string}, allow: {type: boolean}}}
+            schema:
+              type: object
+              additionalProperties: false
+              required: [call, allow]
+              properties:
+                call: {type: string}
+                seq: {type: integer, description: "Of the approval. Without it, the call's oldest that waits."}
+                allow: {type: boolean}
+                always: {type: boolean, description: Allow the approval's host for good.}
+      responses:
+        "204": {description: This was the first answer. A later one gets 400.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/sessions/{key}/answer:
+    post:
+      summary: Answer a request
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [call, output]
+              properties:
+                call: {type: string}
+                seq: {type: integer}
+                output: {type: string}
       responses:
         "204": {description: This was the first answer. A later one gets 400.}
         default: {$ref: "#/components/responses/Error"}
@@ -435,7 +555,7 @@ paths:
       summary: Withdraw the approval of a host
       x-audience: users
       parameters:
-        - {name: host, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/host"
       responses:
         "204": {description: Withdrawn.}
         default: {$ref: "#/components/responses/Error"}
@@ -496,6 +616,8 @@ components:
     key: {name: key, in: path, required: true, description: 1 to 128 bytes of UTF-8 with no control characters., schema: {type: string}}
     agent: {name: agent, in: path, required: true, schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
+    seq: {name: seq, in: path, required: true, schema: {type: integer}}
+    host: {name: host, in: path, required: true, schema: {type: string}}
     since: {name: since, in: query, description: Send the events after this seq., schema: {type: integer, minimum: 0}}
     limit: {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}
   responses:
@@ -506,7 +628,7 @@ components:
           schema: {type: object, properties: {notice: {type: string}}}
     Error:
       description: >
-        400 or 405 bad_request, 401 unauthorized, 403 forbidden, 404 not_found,
+        400 or 405 bad_request, 401 unauthorized, 403 forbidden, 404 not_found, 409 conflict or still_running,
         413 too_large, 429 busy, 502 turn_failed or 503 unavailable.
       content:
         application/json:
@@ -518,10 +640,11 @@ components:
                 type: object
                 required: [code, message]
                 properties:
-                  code: {enum: [bad_request, unauthorized, forbidden, not_found, too_large, busy, turn_failed, unavailable]}
+                  code: {enum: [bad_request, unauthorized, forbidden, not_found, conflict, still_running, too_large, busy, turn_failed, unavailable]}
                   message: {type: string}
   schemas:
     ID: {type: string, description: Up to 256 bytes with no control characters. A repeated one has no effect.}
+    Kind: {enum: [chat, heartbeat, schedule, agent, request]}
     Seqs: {type: array, items: {type: integer}}
     Duration: {type: [string, number], description: "Such as 1h30m, or seconds."}
     Key:
@@ -545,6 +668,8 @@ components:
       type: object
       properties:
         key: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        parent: {type: string, description: The session that this one came from.}
         agent: {type: string}
         title: {type: string}
         seq: {type: integer}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,14 +41,36 @@ func readJSON(w http.ResponseWriter, r *http.Request, v any) error {
 	return decode(data, v)
 }
 
-// decode reads what a client sent. It uses the standard library, whose errors name the field at fault.
+// readOptionalJSON is readJSON for a route whose body may be empty.
+func readOptionalJSON(w http.ResponseWriter, r *http.Request, v any) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	data, err := readBody(w, r)
+	if err != nil || len(bytes.TrimSpace(data)) == 0 {
+		return err
+	}
+	return decode(data, v)
+}
+
+// decode reads what a client sent, and refuses fields that v lacks.
 func decode(data []byte, v any) error {
-	err := json.Unmarshal(data, v)
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(v)
+	if err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		err = errors.New("there is more after the object")
+	}
+	return badJSON(err)
+}
+
+// badJSON explains an error of the standard library's decoder, which names the field at fault.
+func badJSON(err error) error {
 	switch wrong, wrongType := errors.AsType[*json.UnmarshalTypeError](err); {
 	case err == nil:
 		return nil
 	case !wrongType:
-		return fmt.Errorf("%w: cannot read the JSON: %w", session.ErrInvalid, err)
+		return fmt.Errorf("%w: cannot read the JSON: %.200s", session.ErrInvalid, strings.TrimPrefix(err.Error(), "json: "))
 	case wrong.Field == "":
 		return fmt.Errorf("%w: expected a JSON object, not a JSON %s", session.ErrInvalid, wrong.Value)
 	default:
@@ -67,4 +90,13 @@ func number(query url.Values, name string, missing int64) (int64, error) {
 		return 0, fmt.Errorf("%w: %s is a whole number of at least 0", session.ErrInvalid, name)
 	}
 	return n, nil
+}
+
+// flag reads a query parameter that is true or false.
+func flag(query url.Values, name string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(query.Get(name), "false"))
+	if err != nil {
+		return false, fmt.Errorf("%w: %s is true or false", session.ErrInvalid, name)
+	}
+	return on, nil
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/session"
+	"github.com/pulsegate/pulsegate/tools"
 )
 
 var (
 	errUnauthorized = errors.New("unauthorized")
 	errForbidden    = errors.New("forbidden")
-	errNotFound     = errors.New("not found")
+	errNotFound     = session.ErrNotFound
 	errMethod       = errors.New("method not allowed")
 	errTooLarge     = errors.New("too large")
 	errModel        = errors.New("the turn failed")
@@ -41,6 +42,8 @@ func explain(err error) problem {
 		{errUnauthorized, "unauthorized", http.StatusUnauthorized},
 		{errForbidden, "forbidden", http.StatusForbidden},
 		{errNotFound, "not_found", http.StatusNotFound},
+		{session.ErrConflict, "conflict", http.StatusConflict},
+		{tools.ErrStillRunning, "still_running", http.StatusConflict},
 		{wake.ErrNotFound, "not_found", http.StatusNotFound},
 		{errMethod, "bad_request", http.StatusMethodNotAllowed},
 		{errTooLarge, "too_large", http.StatusRequestEntityTooLarge},

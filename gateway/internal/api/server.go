@@ -49,58 +49,6 @@ type Server struct {
 	chores    sync.WaitGroup
 }
 
-// handler serves a request whose caller is known. It returns an error only if it has not answered.
-type handler func(http.ResponseWriter, *http.Request, caller) error
-
-// audience says who may use a route.
-type audience int
-
-const (
-	anyone audience = iota
-	users
-	ownerOnly
-)
-
-type route struct {
-	pattern string
-	audience
-	handler
-}
-
-func (s *Server) routes() []route {
-	return []route{
-		{"GET /health", anyone, s.health},
-		{"GET /ready", anyone, s.ready},
-		{"GET /metrics", ownerOnly, s.metrics()},
-		{"GET /ws", users, s.openWebSocket},
-		{"GET /api/openapi.yaml", users, serveOpenAPI},
-		{"GET /api/me", users, s.me},
-		{"GET /api/status", ownerOnly, s.status},
-		{"POST /api/render", users, s.render},
-		{"GET /api/search", users, s.search},
-		{"GET /api/sessions", users, s.listSessions},
-		{"GET /api/sessions/{key}", users, withKey(s.showSession)},
-		{"DELETE /api/sessions/{key}", users, withKey(s.deleteSession)},
-		{"GET /api/sessions/{key}/events", users, withKey(s.listEvents)},
-		{"POST /api/sessions/{key}/messages", users, withKey(s.postMessage)},
-		{"POST /api/sessions/{key}/stop", users, withKey(s.stopSession)},
-		{"POST /api/sessions/{key}/approve", users, withKey(s.postApproval)},
-		{"GET /api/export", ownerOnly, s.export},
-		{"POST /api/import", ownerOnly, s.importArchive},
-		{"PUT /api/heartbeats/{agent}", ownerOnly, s.putHeartbeat},
-		{"GET /api/heartbeats/{agent}/runs", ownerOnly, s.listRuns},
-		{"POST /api/heartbeats/{agent}/wake", ownerOnly, onAgent(s.Wake.Wake)},
-		{"POST /api/heartbeats/{agent}/pause", ownerOnly, onAgent(s.Wake.Pause)},
-		{"POST /api/heartbeats/{agent}/resume", ownerOnly, onAgent(s.Wake.Resume)},
-		{"GET /api/schedules", users, s.listSchedules},
-		{"DELETE /api/schedules/{id}", users, s.cancelSchedule},
-		{"GET /api/hosts", users, s.listHosts},
-		{"DELETE /api/hosts/{host}", users, s.withdrawHost},
-		{"POST /v1/chat/completions", users, s.complete},
-		{"GET /v1/models", users, s.listModels},
-	}
-}
-
 // New returns a server for parts.
 func New(parts Parts) *Server {
 	s := &Server{Parts: parts, conns: connSet{all: map[*conn]bool{}, perUser: map[string]int{}}}
@@ -123,7 +71,7 @@ func New(parts Parts) *Server {
 	return s
 }
 
-var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}
+var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 
 func (s *Server) guard(r route) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
@@ -138,6 +86,9 @@ func (s *Server) guard(r route) http.HandlerFunc {
 			err = fmt.Errorf("%w: this is for the gateway's owner alone", errForbidden)
 		default:
 			err = s.checkOrigin(req)
+		}
+		if err == nil {
+			err = r.check(w, req)
 		}
 		if err == nil {
 			err = r.handler(w, req, who)

@@ -1,15 +1,10 @@
 package api
 
 import (
-	"bufio"
-	"cmp"
 	"fmt"
-	"io"
-	"math"
 	"net/http"
 	"time"
 
-	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -32,17 +27,19 @@ func withKey(h sessionHandler) handler {
 }
 
 type sessionInfo struct {
-	Key        string    `json:"key"`
-	Agent      string    `json:"agent"`
-	Title      string    `json:"title"`
-	Seq        int64     `json:"seq"`
-	Running    bool      `json:"running"`
-	Updated    time.Time `json:"updated,omitzero"`
-	Generation int64     `json:"generation"`
+	Key        string       `json:"key"`
+	Kind       session.Kind `json:"kind"`
+	Parent     string       `json:"parent,omitempty"`
+	Agent      string       `json:"agent"`
+	Title      string       `json:"title"`
+	Seq        int64        `json:"seq"`
+	Running    bool         `json:"running"`
+	Updated    time.Time    `json:"updated,omitzero"`
+	Generation int64        `json:"generation"`
 }
 
 func infoOf(h session.Head) sessionInfo {
-	return sessionInfo{h.Key.Name, h.Agent, h.Title, h.Seq, h.Running, h.Updated, h.Generation}
+	return sessionInfo{h.Key.Name, h.Kind, h.Parent, h.Agent, h.Title, h.Seq, h.Running, h.Updated, h.Generation}
 }
 
 func pageSize(r *http.Request) (int, error) {
@@ -55,29 +52,19 @@ func (s *Server) listSessions(w http.ResponseWriter, r *http.Request, who caller
 	if err != nil {
 		return err
 	}
-	heads, next, err := s.Store.List(r.Context(), session.Query{User: who.User, Cursor: r.URL.Query().Get("cursor"), Limit: limit})
+	query := session.Query{User: who.User, Cursor: r.URL.Query().Get("cursor"), Limit: limit}
+	for _, name := range r.URL.Query()["kind"] {
+		kind, err := session.ParseKind(name)
+		if err != nil {
+			return err
+		}
+		query.Kinds = append(query.Kinds, kind)
+	}
+	heads, next, err := s.Store.List(r.Context(), query)
 	if err != nil {
 		return err
 	}
 	return respond(w, http.StatusOK, object{"sessions": each(heads, infoOf), "next": next})
-}
-
-func (s *Server) search(w http.ResponseWriter, r *http.Request, who caller) error {
-	limit, err := pageSize(r)
-	if err != nil {
-		return err
-	}
-	words := r.URL.Query().Get("q")
-	if session.Excerpt(words, 1) == "" {
-		return fmt.Errorf("%w: q holds the words to look for", session.ErrInvalid)
-	}
-	matches, err := s.Store.Search(r.Context(), who.User, words, limit)
-	if err != nil {
-		return err
-	}
-	return respond(w, http.StatusOK, object{"matches": each(matches, func(m session.Match) object {
-		return object{"key": m.Key.Name, "title": m.Title, "seq": m.Event.Seq, "time": m.Event.Time, "text": session.Excerpt(m.Event.Text, 200)}
-	})})
 }
 
 // showSession gives what a client cannot tell from the newest events alone.
@@ -94,119 +81,58 @@ func (s *Server) showSession(w http.ResponseWriter, r *http.Request, _ caller, k
 		sessionInfo
 		Waiting []int64       `json:"waiting"`
 		Held    []int64       `json:"held"`
+		Waits   []object      `json:"waits"`
 		Tasks   []object      `json:"tasks"`
 		Usage   session.Usage `json:"usage"`
 		Model   string        `json:"model"`
-	}{infoOf(state.Head), each(state.Waiting, seqOf), each(state.Held, seqOf), each(state.Tasks, func(t session.Task) object {
-		return object{"task": t.ID, "source": t.Source, "text": t.Title, "time": t.Started}
-	}), state.Usage, state.Model})
+	}{infoOf(state.Head), each(state.Waiting, seqOf), each(state.Held, seqOf), each(state.Waits, describeWait), each(state.Tasks, describeTask), state.Usage, state.Model})
+}
+
+func describeWait(w session.Wait) object {
+	return object{"type": w.Type, "seq": w.Seq, "call": w.Call, "name": w.Name, "host": w.Host, "expires": w.Expires}
+}
+
+func describeTask(t session.Task) object {
+	return object{"task": t.ID, "source": t.Source, "text": t.Title, "time": t.Started}
 }
 
 func missing(key session.Key) error {
 	return fmt.Errorf("%w: there is no session %q", errNotFound, key.Name)
 }
 
-func (s *Server) listEvents(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {
-	since, badSince := number(r.URL.Query(), "since", 0)
-	until, badUntil := number(r.URL.Query(), "until", math.MaxInt64)
-	head, err := session.HeadOf(r.Context(), s.Store, key)
-	if err := cmp.Or(badSince, badUntil, err); err != nil {
-		return err
-	}
-	if head.Seq == 0 {
-		return missing(key)
-	}
-	return streamLines(w, func(out io.Writer) error {
-		for entry, err := range session.Entries(r.Context(), s.Store, key, since, min(until, head.Seq)) {
-			if err == nil {
-				_, err = out.Write(append(entry.JSON, '\n'))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// streamLines sends JSON Lines. A failure in mid-body breaks the connection, so that no client takes a part for the whole.
-func streamLines(w http.ResponseWriter, write func(io.Writer) error) error {
-	w.Header().Set("Content-Type", "application/jsonl")
-	sent := &counter{Writer: patient(w)}
-	out := bufio.NewWriterSize(sent, 64<<10)
-	err := write(out)
-	if err == nil {
-		err = out.Flush()
-	}
-	if err != nil && sent.bytes > 0 {
-		panic(http.ErrAbortHandler)
-	}
-	return err
-}
-
-type counter struct {
-	io.Writer
-	bytes int
-}
-
-func (c *counter) Write(p []byte) (int, error) {
-	c.bytes += len(p)
-	return c.Writer.Write(p)
-}
-
-func (s *Server) postMessage(w http.ResponseWriter, r *http.Request, who caller, key session.Key) error {
+func (s *Server) editSession(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {
 	var body struct {
-		message
-		Agent string `json:"agent"`
-		Wait  bool   `json:"wait"`
+		Title string `json:"title"`
 	}
 	if err := readJSON(w, r, &body); err != nil {
 		return err
 	}
-	in := body.input(key, body.Agent)
-	if err := who.checkAgent(body.Agent); err != nil {
+	if err := s.Loop.Rename(r.Context(), key, body.Title); err != nil {
 		return err
 	}
-	if body.Wait {
-		return s.awaitAnswer(w, r, in)
-	}
-	receipt, err := s.Loop.Post(r.Context(), in)
-	switch {
-	case err != nil:
-		return err
-	case receipt.Seq == 0:
-		return respond(w, http.StatusOK, object{"notice": receipt.Notice})
-	}
-	return respond(w, http.StatusAccepted, object{"seq": receipt.Seq, "duplicate": receipt.Duplicate})
+	return s.respondWithHead(w, r, http.StatusOK, key)
 }
 
-func (s *Server) awaitAnswer(w http.ResponseWriter, r *http.Request, in agentloop.Input) error {
-	answer, err := s.Loop.Ask(r.Context(), in, nil)
-	switch {
-	case err != nil && answer.Seq == 0:
-		return err
-	case err != nil: // the message is stored, and its answer will be in the log
-		return respond(w, http.StatusAccepted, object{"seq": answer.Seq})
-	case answer.Seq == 0:
-		return respond(w, http.StatusOK, object{"notice": answer.Text})
+func (s *Server) forkSession(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {
+	var body struct {
+		At  int64  `json:"at"`
+		Key string `json:"key"`
 	}
-	return respond(w, http.StatusOK, object{"seq": answer.Seq, "status": answer.Status, "text": answer.Text, "error": answer.Error, "usage": answer.Usage})
+	if err := readJSON(w, r, &body); err != nil {
+		return err
+	}
+	if err := s.Loop.Fork(r.Context(), key, body.At, body.Key); err != nil {
+		return err
+	}
+	return s.respondWithHead(w, r, http.StatusCreated, session.Key{User: key.User, Name: body.Key})
 }
 
-func (s *Server) stopSession(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {
-	notice, err := s.Loop.Stop(r.Context(), key, r.URL.Query().Get("id"))
+func (s *Server) respondWithHead(w http.ResponseWriter, r *http.Request, status int, key session.Key) error {
+	head, err := session.HeadOf(r.Context(), s.Store, key)
 	if err != nil {
 		return err
 	}
-	return respond(w, http.StatusOK, object{"notice": notice})
-}
-
-func (s *Server) postApproval(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {
-	var body decision
-	if err := readJSON(w, r, &body); err != nil {
-		return err
-	}
-	return done(w, s.decide(r.Context(), key, body))
+	return respond(w, status, infoOf(head))
 }
 
 func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {

@@ -59,6 +59,7 @@ export class Model {
   #waiting = [];
   #events = new EventEmitter();
   server = createServer(async (request, response) => {
+    if (request.method !== "POST") return void response.writeHead(404).end();
     this.#waiting.push(new Reply(response, await json(request).catch(() => null)));
     this.#events.emit("request");
   });

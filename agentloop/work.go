@@ -1,0 +1,136 @@
+package agentloop
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/pulsegate/pulsegate/session"
+)
+
+// work is what a session has going on this node.
+type work struct {
+	mu   sync.Mutex
+	turn *turn
+	// expected is set by a write that starts a turn here, and cleared when the turn
+	// begins. So no run begins twice, and none because a copied log names this node.
+	expected bool
+	tasks    map[string]*task
+	stops    []*stop // have cancelled the work, and are not yet stored
+}
+
+func (w *work) expectTurn() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.expected = true
+}
+
+func (w *work) currentTurn() *turn {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.turn
+}
+
+// hasTurn reports whether a turn runs here, or is about to.
+func (w *work) hasTurn() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.turn != nil || w.expected
+}
+
+func (w *work) removeTurn() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.turn = nil
+}
+
+// task returns a task that runs here, or nil.
+func (w *work) task(id string) *task {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tasks[id]
+}
+
+func (w *work) addTask(t *task) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.tasks == nil {
+		w.tasks = map[string]*task{}
+	}
+	w.tasks[t.id] = t
+}
+
+func (w *work) removeTask(id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.tasks, id)
+}
+
+func (w *work) busy() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.turn != nil || len(w.tasks) > 0
+}
+
+// cancel cancels the turn and, unless they are kept, the tasks. It reports whether there were any. w.mu is held.
+func (w *work) cancel(keepTasks bool) (cancelled bool) {
+	if w.turn != nil {
+		w.turn.cancel(errStopped)
+	}
+	if keepTasks {
+		return w.turn != nil
+	}
+	for _, t := range w.tasks {
+		t.cancel(errStopped)
+	}
+	return w.turn != nil || len(w.tasks) > 0
+}
+
+// queueStop cancels the work, and has the next write store the stop.
+func (w *work) queueStop(s *stop) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cancel(s.KeepTasks)
+	w.stops = append(w.stops, s)
+}
+
+// forceStop is queueStop for a stop whose sender has been told that it failed.
+// It is stored later only if it cancels something, which must not be carried on.
+func (w *work) forceStop(keepTasks bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	queued := slices.ContainsFunc(w.stops, func(s *stop) bool { return s.forced && s.KeepTasks == keepTasks })
+	if w.cancel(keepTasks) && !queued {
+		w.stops = append(w.stops, &stop{Event: session.Event{Type: session.TypeStop, KeepTasks: keepTasks}, forced: true})
+	}
+}
+
+// takeStop returns what a stop did when it was stored. If it was not, it leaves the queue and the result is nil.
+func (w *work) takeStop(s *stop) *stopResult {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stops = without(w.stops, s)
+	return s.result
+}
+
+// addStops begins a change with the stops that are not yet stored. So the end of
+// a cancelled turn is never stored without its cause, and no later message is held.
+func (w *work) addStops(c *change) {
+	w.mu.Lock()
+	stops := w.stops
+	w.mu.Unlock()
+	for _, s := range stops {
+		result := s.addTo(c)
+		c.OnStored(func() { w.finishStop(s, result) })
+	}
+}
+
+func (w *work) finishStop(s *stop, result *stopResult) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.result, w.stops = result, without(w.stops, s)
+}
+
+// without leaves stops as it is, since a write may be reading it.
+func without(stops []*stop, s *stop) []*stop {
+	return slices.DeleteFunc(slices.Clone(stops), func(other *stop) bool { return other == s })
+}
