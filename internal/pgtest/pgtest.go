@@ -2,6 +2,7 @@
 package pgtest
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -74,8 +75,9 @@ func (s *Server) findPrograms() error {
 	if len(found) == 0 {
 		return errors.New("initdb is neither on PATH nor under /usr/lib/postgresql; install the package postgresql")
 	}
-	s.bin = filepath.Dir(found[len(found)-1])
-	return nil
+	path, err := filepath.EvalSymlinks(found[len(found)-1]) // the other programs lie beside the real one
+	s.bin = filepath.Dir(path)
+	return err
 }
 
 // dropRoot hands the server to the user nobody, as PostgreSQL refuses to run as root.
@@ -182,6 +184,22 @@ func (s *Server) Database(t testing.TB) string {
 		t.Fatal(err)
 	}
 	return s.url(name)
+}
+
+// Copy returns the URL of a new database into which pg_dump's output for another was restored.
+func (s *Server) Copy(t testing.TB, from string) string {
+	t.Helper()
+	dump, err := s.command("pg_dump", from).Output()
+	if err != nil {
+		t.Fatalf("pg_dump: %v", err)
+	}
+	to := s.Database(t)
+	restore := s.command("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", to)
+	restore.Stdin = bytes.NewReader(dump)
+	if output, err := restore.CombinedOutput(); err != nil {
+		t.Fatalf("psql: %v: %s", err, output)
+	}
+	return to
 }
 
 func (s *Server) url(database string) string {

@@ -15,7 +15,7 @@ var migrations embed.FS
 
 // migrate brings the database from a version to the present one, in one transaction.
 func migrate(ctx context.Context, path string, version int, log *slog.Logger) error {
-	name, err := dataSource(path, "rw", "synchronous(FULL)", "fullfsync(ON)", "temp_store(MEMORY)", "cache_size(-32768)")
+	name, err := dataSource(path, "rw", "synchronous(FULL)", "fullfsync(ON)", "temp_store(MEMORY)")
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,14 @@
 package sqlite_test
 
 import (
+	"database/sql"
+	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
+
+	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 
 	"go.uber.org/goleak"
 
@@ -16,12 +21,33 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv("WRITE_TO"); dir != "" {
 		writeForever(dir)
 	}
+	if dir := os.Getenv("MIGRATE"); dir != "" {
+		migrateAndStall(dir)
+	}
+	if dir := os.Getenv("CHURN"); dir != "" {
+		churnAndFollow(dir, session.Cursor(os.Getenv("CURSOR")))
+	}
 	goleak.VerifyTestMain(m)
 }
 
-func fresh(t testing.TB) storetest.Opener {
+func fresh(t testing.TB) storetest.Database {
 	dir := t.TempDir()
-	return func() (session.Store, error) { return sqlite.Open(t.Context(), dir) }
+	return storetest.Database{
+		Open: func() (session.Store, error) { return sqlite.Open(t.Context(), dir) },
+		SQL:  func(statement string) int64 { return runSQL(t, dir, statement) },
+	}
+}
+
+// runSQL returns the number that a statement selects, if any.
+func runSQL(t testing.TB, dir, statement string) (n int64) {
+	t.Helper()
+	db, err := sql.Open("sqlite", filepath.Join(dir, database)+"?_busy_timeout=60000")
+	gt.Must(t, err)
+	defer db.Close()
+	if err := db.QueryRow(statement).Scan(&n); !errors.Is(err, sql.ErrNoRows) {
+		gt.Must(t, err)
+	}
+	return n
 }
 
 func TestStore(t *testing.T) { storetest.Run(t, fresh) }

@@ -1,9 +1,13 @@
 package storetest
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -16,7 +20,7 @@ import (
 
 // Benchmark measures plain turns of two appends each, and reads of a large store.
 // cpu-ns/op is the time of this process, the kernel's share included.
-func Benchmark(b *testing.B, fresh func(testing.TB) Opener) {
+func Benchmark(b *testing.B, fresh func(testing.TB) Database) {
 	for _, c := range []struct {
 		sessions int
 		pause    time.Duration // before each append, on average
@@ -25,6 +29,12 @@ func Benchmark(b *testing.B, fresh func(testing.TB) Opener) {
 			benchmarkAppend(b, newFixture(b, fresh(b)), c.sessions, c.pause)
 		})
 	}
+	b.Run("Append/sessions=64/followers=10000", func(b *testing.B) {
+		f := newFixture(b, fresh(b))
+		f.follow(10_000)
+		benchmarkAppend(b, f, 64, 0)
+	})
+	b.Run("AppendBesideUpload", func(b *testing.B) { benchmarkUpload(b, newFixture(b, fresh(b))) })
 	b.Run("MillionEvents", func(b *testing.B) { benchmarkReads(b, newFixture(b, fresh(b))) })
 }
 
@@ -54,6 +64,50 @@ func benchmarkAppend(b *testing.B, f *fixture, sessions int, pause time.Duration
 	b.ReportMetric(float64(cpuTime(f)-start)/float64(b.N), "cpu-ns/op")
 }
 
+// follow starts one follower of all events, and one for each of n users who write nothing.
+func (f *fixture) follow(n int) {
+	ctx, cancel := context.WithCancel(f.Context())
+	var started, followers sync.WaitGroup
+	f.Cleanup(func() { cancel(); followers.Wait() })
+	for i := range n + 1 {
+		filter := session.Filter{Events: true, Records: true, Prefix: "started"}
+		if i > 0 {
+			filter.User = new(fmt.Sprint(i))
+		}
+		started.Add(1)
+		followers.Go(func() {
+			for c := range f.store.Follow(ctx, "", filter) {
+				if c.Record != "" {
+					started.Done()
+				}
+			}
+		})
+	}
+	f.ok(f.put("started", []byte{}, 0))
+	started.Wait()
+}
+
+// benchmarkUpload stores 100 MB, and reports how long another session's appends take meanwhile.
+func benchmarkUpload(b *testing.B, f *fixture) {
+	var waits []time.Duration
+	for i := byte(0); b.Loop(); i++ {
+		done := make(chan error, 1)
+		go func() {
+			_, err := f.store.PutFile(f.Context(), "ann", "", "", io.LimitReader(rand.NewChaCha8([32]byte{i}), 100e6))
+			done <- err
+		}()
+		for head := f.head(named("main")); len(done) == 0; {
+			batch, start := halfTurn(f.store, head), time.Now()
+			f.ok(f.append(batch))
+			head, waits = batch.Head, append(waits, time.Since(start))
+		}
+		f.ok(<-done)
+	}
+	slices.Sort(waits)
+	b.ReportMetric(waits[len(waits)/2].Seconds()*1e3, "append-p50-ms")
+	b.ReportMetric(waits[len(waits)*99/100].Seconds()*1e3, "append-p99-ms")
+}
+
 // halfTurn returns the batch that starts a turn, or ends the running one.
 func halfTurn(s session.Store, head session.Head) *session.Batch {
 	head.Agent, head.Title, head.Running = "default", "What is the weather like today?", !head.Running
@@ -74,13 +128,15 @@ func cpuTime(f *fixture) int64 {
 	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
-// benchmarkReads reads from 100,000 sessions of 10 events each.
+// benchmarkReads reads from 100,000 sessions of 10 events each, all of them due in an hour.
 func benchmarkReads(b *testing.B, f *fixture) {
 	var writers errgroup.Group
 	writers.SetLimit(512)
 	for i := range 100_000 {
 		writers.Go(func() error {
-			return f.append(Next(f.store, session.Head{Key: named(fmt.Sprint(i))}, time.Now(), messages(strings.Fields("a b c d e f g h i j")...)...))
+			batch := Next(f.store, session.Head{Key: named(fmt.Sprint(i))}, time.Now(), messages(strings.Fields("a b c d e f g h i j")...)...)
+			batch.Due = time.Now().Add(time.Hour)
+			return f.append(batch)
 		})
 	}
 	f.ok(writers.Wait())

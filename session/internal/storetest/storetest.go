@@ -11,11 +11,16 @@ import (
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// Opener opens a store on the same data at each call. The suite closes one before it opens the next.
-type Opener func() (session.Store, error)
+// Database is where a store keeps its data.
+type Database struct {
+	// Open opens a store. The suite closes one before it opens the next.
+	Open func() (session.Store, error)
+	// SQL runs a statement behind the store's back, and returns the number that it selects, if any.
+	SQL func(statement string) int64
+}
 
 // Run runs the suite. fresh gives each test an empty database of its own.
-func Run(t *testing.T, fresh func(testing.TB) Opener) {
+func Run(t *testing.T, fresh func(testing.TB) Database) {
 	for name, test := range map[string]func(*fixture){
 		"RoundTrip":       testRoundTrip,
 		"Conflicts":       testConflicts,
@@ -35,6 +40,15 @@ func Run(t *testing.T, fresh func(testing.TB) Opener) {
 		"Records":         testRecords,
 		"ScanRecords":     testScanRecords,
 		"RacingRecords":   testRacingRecords,
+		"KindsAndParents": testKindsAndParents,
+		"Due":             testDue,
+		"Files":           testFiles,
+		"BrokenUploads":   testBrokenUploads,
+		"FileLifetime":    testFileLifetime,
+		"RacingFiles":     testRacingFiles,
+		"Commits":         testCommits,
+		"LongJournal":     testLongJournal,
+		"Follow":          testFollow,
 		"AgreesWithModel": testAgreesWithModel,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,12 +62,12 @@ func Run(t *testing.T, fresh func(testing.TB) Opener) {
 type fixture struct {
 	testing.TB
 	store session.Store
-	open  Opener
+	db    Database
 	now   time.Time // of the next event
 }
 
-func newFixture(t testing.TB, open Opener) *fixture {
-	f := &fixture{TB: t, open: open, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
+func newFixture(t testing.TB, db Database) *fixture {
+	f := &fixture{TB: t, db: db, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	f.reopen()
 	t.Cleanup(func() {
 		if f.store != nil {
@@ -69,7 +83,7 @@ func (f *fixture) reopen() {
 		f.store = nil
 		f.ok(old.Close())
 	}
-	store, err := f.open()
+	store, err := f.db.Open()
 	f.ok(err)
 	f.store = store
 }
