@@ -38,6 +38,8 @@ type Config struct {
 	Agent func(ctx context.Context, s *session.State) (runner.Agent, error)
 	// Admit may refuse what a user sends. It is not asked about a /stop.
 	Admit func(user string) error
+	// Prepare may complete or refuse each input that was admitted. It cannot turn a message into a command.
+	Prepare func(ctx context.Context, in *Input) error
 	// Report returns what a turn that has ended tells the session that its origin
 	// names in Notify, or "" for nothing. By default it is the answer.
 	Report func(origin session.Origin, end session.Closing) string
@@ -102,6 +104,9 @@ func (cfg Config) withDefaults() Config {
 	}
 	if cfg.Admit == nil {
 		cfg.Admit = func(string) error { return nil }
+	}
+	if cfg.Prepare == nil {
+		cfg.Prepare = func(context.Context, *Input) error { return nil }
 	}
 	if cfg.Report == nil {
 		cfg.Report = reportAnswer

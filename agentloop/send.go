@@ -18,12 +18,14 @@ const (
 
 // Input is a message for a session, or a user's command.
 type Input struct {
-	Key     session.Key
-	ID      string // optional; a repeated one is acknowledged again and not run again
-	Text    string
-	Images  []session.Image
-	Source  session.Source // "" for a user
-	Options *session.Options
+	Key      session.Key
+	ID       string // optional; a repeated one is acknowledged again and not run again
+	Text     string
+	Images   []session.Image
+	Files    []session.File // of the store, and the same user's
+	Timezone string
+	Source   session.Source // "" for a user
+	Options  *session.Options
 
 	// Agent counts only for a session's first message; "" is the default.
 	Agent string
@@ -57,6 +59,9 @@ func (l *Loop) Send(ctx context.Context, in Input, reply func(Receipt)) error {
 		if err := l.cfg.Admit(in.Key.User); err != nil {
 			return err
 		}
+	}
+	if err := l.cfg.Prepare(ctx, &in); err != nil {
+		return err
 	}
 	if isCommand {
 		return l.runCommand(ctx, command, args, in, func(notice string) { reply(Receipt{Notice: notice}) })
@@ -94,6 +99,16 @@ func (l *Loop) Report(ctx context.Context, key session.Key, source session.Sourc
 	return l.update(ctx, key, func(c *change) error {
 		if _, repeated := c.Used(id); !repeated {
 			c.Add(session.Event{Type: session.TypeReport, ID: id, Source: source, Text: text})
+		}
+		return nil
+	})
+}
+
+// Notice stores a notice for a session's user, unless the session is missing. The model is not told.
+func (l *Loop) Notice(ctx context.Context, key session.Key, text string) error {
+	return l.update(ctx, key, func(c *change) error {
+		if c.Seq > 0 {
+			c.Add(session.Event{Type: session.TypeNotice, Text: text})
 		}
 		return nil
 	})
@@ -148,7 +163,7 @@ func (in *Input) normalize() (err error) {
 	}
 	in.Source = cmp.Or(in.Source, session.SourceUser)
 	in.Text = strings.ToValidUTF8(in.Text, "\uFFFD")
-	if strings.TrimSpace(in.Text) == "" && len(in.Images) == 0 {
+	if strings.TrimSpace(in.Text) == "" && len(in.Images)+len(in.Files) == 0 {
 		return fmt.Errorf("%w: a message needs a text", session.ErrInvalid)
 	}
 	in.Images, err = checkImages(in.Images)
@@ -156,5 +171,6 @@ func (in *Input) normalize() (err error) {
 }
 
 func (in *Input) event() session.Event {
-	return session.Event{Type: session.TypeMessage, ID: in.ID, Text: in.Text, Images: in.Images, Source: in.Source, Options: in.Options}
+	return session.Event{Type: session.TypeMessage, ID: in.ID, Text: in.Text, Images: in.Images, Files: in.Files,
+		Source: in.Source, Timezone: in.Timezone, Options: in.Options}
 }

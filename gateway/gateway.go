@@ -22,6 +22,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/api"
+	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
 	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
@@ -52,7 +53,8 @@ type Gateway struct {
 	token    string
 	listener net.Listener
 	store    session.Store
-	bus      *natsbus.Bus // nil on a single machine
+	bus      *natsbus.Bus     // nil on a single machine
+	folders  *sharedfs.Member // nil on a single machine
 	ledger   *ledger
 	mcp      *mcp.Pool
 	wake     *wake.Service
@@ -77,7 +79,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	if g.store, err = OpenStore(ctx, cfg); err != nil {
+	if g.store, err = openStore(ctx, cfg, opts.Log); err != nil {
 		return nil, err
 	}
 	if g.token, err = cfg.OwnerToken(true); err != nil {
@@ -85,6 +87,10 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	}
 	if cfg.Cluster != nil {
 		if g.bus, err = natsbus.Connect(cfg.Cluster.NATS, opts.Log); err != nil {
+			return nil, err
+		}
+		shared := sharedfs.Config{Store: g.store, Folders: g.sharedFolders(cfg), Lease: cfg.Cluster.Lease, Log: opts.Log}
+		if g.folders, err = sharedfs.Join(ctx, shared); err != nil {
 			return nil, err
 		}
 	}
@@ -102,12 +108,20 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	return g, nil
 }
 
+func (g *Gateway) sharedFolders(cfg *config.Config) sharedfs.Folders {
+	return sharedfs.FoldersOf(cfg, len(g.opts.Channels) > 0)
+}
+
 // OpenStore opens the store that a config names.
-func OpenStore(ctx context.Context, cfg *config.Config) (store session.Store, err error) {
+func OpenStore(ctx context.Context, cfg *config.Config) (session.Store, error) {
+	return openStore(ctx, cfg, slog.Default())
+}
+
+func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (store session.Store, err error) {
 	if cfg.Cluster != nil {
-		store, err = postgres.Open(ctx, cfg.Cluster.Postgres, cfg.Cluster.Lease)
+		store, err = postgres.Open(ctx, cfg.Cluster.Postgres, cfg.Cluster.Lease, postgres.WithLogger(log))
 	} else {
-		store, err = sqlite.Open(ctx, cfg.DataDir)
+		store, err = sqlite.Open(ctx, cfg.DataDir, sqlite.WithLogger(log))
 	}
 	if err != nil {
 		return nil, err
@@ -194,6 +208,9 @@ func (g *Gateway) release() error {
 	}
 	if g.listener != nil {
 		g.listener.Close()
+	}
+	if g.folders != nil {
+		g.folders.Close()
 	}
 	if g.bus != nil {
 		g.bus.Close()

@@ -83,6 +83,9 @@ func (g *Gateway) apply(cfg *config.Config) error {
 		return err
 	}
 	g.mcp.Update(cfg.MCPServers)
+	if g.folders != nil {
+		g.folders.Update(g.sharedFolders(cfg))
+	}
 	if old != nil {
 		old.close()
 	}

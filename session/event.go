@@ -84,12 +84,13 @@ type Event struct {
 	Seq  int64     `json:"seq"`
 	Time time.Time `json:"time"`
 
-	ID      string   `json:"id,omitempty"`
-	Text    string   `json:"text,omitempty"`
-	Images  []Image  `json:"images,omitempty"`
-	Files   []File   `json:"files,omitempty"`
-	Source  Source   `json:"source,omitempty"`
-	Options *Options `json:"options,omitempty"`
+	ID       string   `json:"id,omitempty"`
+	Text     string   `json:"text,omitempty"`
+	Images   []Image  `json:"images,omitempty"`
+	Files    []File   `json:"files,omitempty"`
+	Source   Source   `json:"source,omitempty"`
+	Timezone string   `json:"timezone,omitempty"` // the IANA name of the user's zone
+	Options  *Options `json:"options,omitempty"`
 
 	Messages []int64 `json:"messages,omitempty"`
 	Node     Node    `json:"node,omitempty"`

@@ -44,6 +44,9 @@ func (e *Event) FileIDs() (ids []string) {
 		}
 	}
 	add(e.Images)
+	for _, file := range e.Files {
+		ids = append(ids, file.ID)
+	}
 	if e.Options != nil {
 		for _, m := range e.Options.History {
 			if m != nil {
