@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/goccy/go-yaml/token"
 )
@@ -15,15 +16,30 @@ const (
 // limits bound the time and memory that a document can cost.
 type limits struct {
 	bytes    int
+	gap      int // blank lines in a row
 	keys     int
 	tokens   int // keys, values and punctuation
 	expanded int // the size of the root node
 }
 
 var (
-	fileLimits = limits{bytes: maxBytes, keys: 50_000, tokens: 1_000_000, expanded: 64 << 20}
-	bodyLimits = limits{bytes: 256 << 10, keys: 500, tokens: 2000, expanded: 1 << 20}
+	fileLimits = limits{bytes: maxBytes, gap: 1000, keys: 50_000, tokens: 1_000_000, expanded: 64 << 20}
+	bodyLimits = limits{bytes: 256 << 10, gap: 50, keys: 500, tokens: 2000, expanded: 1 << 20}
 )
+
+// checkGaps comes before the lexer, which copies a block of text once for each blank line at its end.
+func (l limits) checkGaps(text string) error {
+	number, lastFilled := 0, 0
+	for line := range strings.Lines(text) {
+		number++
+		if strings.TrimSpace(line) != "" {
+			lastFilled = number
+		} else if number-lastFilled > l.gap {
+			return position{number, 1}.errorf("there are more than %d blank lines in a row", l.gap)
+		}
+	}
+	return nil
+}
 
 // checkTokens comes before the parser, whose cost grows with the square of the
 // keys in a block, and which copies all the keys above a value for each value.

@@ -31,6 +31,7 @@ func costlyBodies() map[string]string {
 		"- &a " + strings.Repeat("x", 200_000) + "\n" + strings.Repeat("- *a\n", 500): "each alias written out",
 	}
 	for _, end := range []string{"\n", "\r\n", "\r"} {
+		bodies["a: |"+end+" b"+strings.Repeat(end, 5000)] = "more than 50 blank lines"
 		bodies[strings.Repeat("---"+end+"a"+end, 10_000)] = "more than 2000 keys, values"
 		bodies[lines(10_000, end, func(i int) string { return fmt.Sprintf("k%d: v", i) })] = "more than 500 keys"
 		bodies[lines(400, end, func(i int) string { return strings.Repeat(" ", i) + "k:" })] = "nested more than 64"
@@ -66,6 +67,7 @@ func TestBodiesNearTheLimitsAreRead(t *testing.T) {
 	for _, body := range []string{
 		`{"prompt": "` + strings.Repeat(`é\n`, 60_000) + `"}`,
 		"prompt: |\n" + strings.Repeat("  - a: [b\n", 25_000),
+		"prompt: |\n " + strings.Repeat("x", 250_000) + strings.Repeat("\n", 51),
 		lines(500, "\n", func(i int) string { return fmt.Sprintf("k%d: v", i) }),
 		strings.Repeat("{"+strings.Repeat("k", 1024)+": ", 63) + "[" + strings.Repeat("a,", 850) + "]" + strings.Repeat("}", 63),
 	} {
@@ -81,6 +83,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add("- &a {k: v}\n", "- &a [*a, {<<: *a}]\r", "", uint16(100))
 	f.Add(`{"a": "`, `\ud83d\ude00 `, `"} // c`, uint16(9000))
 	f.Add("a: >\n", "  b\n\n", "c: !!str 1", uint16(9000))
+	f.Add("a: |\n b", "\n", "", uint16(5000))
 	f.Add("", "? ", "[{a: b}]", uint16(60))
 	f.Fuzz(func(t *testing.T, start, piece, end string, count uint16) {
 		repeats := min(int(count), 256<<10/max(1, len(piece)))

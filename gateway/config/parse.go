@@ -27,6 +27,9 @@ func (l limits) parse(data []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := l.checkGaps(text); err != nil {
+		return nil, err
+	}
 	if lastLine := text[strings.LastIndexByte(text, '\n')+1:]; strings.Contains(lastLine, " !") {
 		text += "\n" // the lexer drops a tag at the very end, as in "token: !abc"
 	}
