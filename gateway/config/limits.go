@@ -11,6 +11,7 @@ const (
 	maxBytes    = 4 << 20 // of a file
 	maxDepth    = 64
 	maxKeyBytes = 1024
+	maxRun      = 200 // of the character <
 )
 
 // limits bound the time and memory that a document can cost.
@@ -27,11 +28,16 @@ var (
 	bodyLimits = limits{bytes: 256 << 10, gap: 50, keys: 500, tokens: 2000, expanded: 1 << 20}
 )
 
-// checkGaps comes before the lexer, which copies a block of text once for each blank line at its end.
-func (l limits) checkGaps(text string) error {
+// checkRuns comes before the lexer, which copies a block of text once for each
+// blank line at its end, and reads a run of < again from each of its characters.
+func (l limits) checkRuns(text string) error {
 	number, lastFilled := 0, 0
+	longRun := strings.Repeat("<", maxRun+1)
 	for line := range strings.Lines(text) {
 		number++
+		if strings.Contains(line, longRun) {
+			return position{number, 1}.errorf("there are more than %d < in a row", maxRun)
+		}
 		if strings.TrimSpace(line) != "" {
 			lastFilled = number
 		} else if number-lastFilled > l.gap {

@@ -22,6 +22,7 @@ func lines(n int, end string, line func(i int) string) string {
 // costlyBodies returns bodies that are built to be expensive, with a part of the error for each.
 func costlyBodies() map[string]string {
 	bodies := map[string]string{
+		strings.Repeat("<", 5000):                                                     "more than 200 <",
 		strings.Repeat("#", 257<<10):                                                  "larger than 256 KiB",
 		"[" + strings.Repeat("a,", 100_000) + "]":                                     "more than 2000 keys, values",
 		strings.Repeat("[", 1000):                                                     "nested more than 64",

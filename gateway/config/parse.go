@@ -27,7 +27,7 @@ func (l limits) parse(data []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.checkGaps(text); err != nil {
+	if err := l.checkRuns(text); err != nil {
 		return nil, err
 	}
 	if lastLine := text[strings.LastIndexByte(text, '\n')+1:]; strings.Contains(lastLine, " !") {
