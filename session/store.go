@@ -98,10 +98,6 @@ type Batch struct {
 
 	Checkpoint []byte // if not nil, replaces the session's checkpoint
 	TrimTo     int64  // if not 0, the events and ids up to this seq are removed
-
-	// Accepted, if set, may be called before Append returns, even twice, once the batch is
-	// known to meet no conflict. It may yet fail to reach the disk. Accepted must not block.
-	Accepted func()
 }
 
 // Entry is a stored event, not decoded.

@@ -84,14 +84,23 @@ func (o offline) Info(ctx context.Context, key string) (client.Info, error) {
 
 // Delete takes the sessions of sub-agents along, as a running gateway does.
 func (o offline) Delete(ctx context.Context, name string) error {
-	key := session.Key{Name: name}
-	descendants, err := session.Descendants(ctx, o.store, key)
-	for _, key := range append(descendants, key) {
-		if err == nil {
-			err = o.store.Delete(ctx, key)
+	return o.deleteFamily(ctx, session.Key{Name: name}, map[session.Key]bool{})
+}
+
+func (o offline) deleteFamily(ctx context.Context, key session.Key, seen map[session.Key]bool) error {
+	seen[key] = true // an import can make a session its own ancestor
+	children, err := o.store.Children(ctx, key)
+	if err != nil {
+		return err
+	}
+	for _, child := range children { // first, so that a retry finds the rest
+		if child.Kind == session.KindAgent && !seen[child.Key] {
+			if err := o.deleteFamily(ctx, child.Key, seen); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return o.store.Delete(ctx, key)
 }
 
 func (o offline) Export(ctx context.Context, w io.Writer, names ...string) error {

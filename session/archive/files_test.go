@@ -17,9 +17,12 @@ func withFiles(t testing.TB) string {
 	for _, key := range []session.Key{mine, {Name: "fork"}, theirs} {
 		images, err := session.StoreImages(t.Context(), store, key.User, []session.Image{{MIME: "image/png", Data: bytes.Repeat([]byte("abc"), 70_000)}})
 		must(t, err)
+		empty, err := store.PutFile(t.Context(), key.User, "empty.txt", "text/plain", strings.NewReader(""))
+		must(t, err)
 		write(t, store, key, func(c *session.Change) {
 			c.Kind, c.Parent = session.KindAgent, "above"
 			c.Add(session.Event{Type: session.TypeReport, Images: images})
+			c.Add(session.Event{Type: session.TypeReport, Files: []session.File{empty}})
 		})
 	}
 	return export(t, store)
@@ -27,8 +30,8 @@ func withFiles(t testing.TB) string {
 
 func TestFilesKindsAndParentsTravel(t *testing.T) {
 	want, target := withFiles(t), open(t)
-	if n := strings.Count(want, `"type":"file"`); n != 2 {
-		t.Errorf("the export has %d files, want one for each of two users", n)
+	if n := strings.Count(want, `"type":"file"`); n != 4 {
+		t.Errorf("the export has %d files, want two for each of two users", n)
 	}
 	if _, err := load(t, target, want); err != nil || export(t, target) != want {
 		t.Fatalf("the copy differs: %v", err)
@@ -65,7 +68,7 @@ func TestAnExportOfTheFirstReleaseImports(t *testing.T) {
 		must(t, err)
 		storetest.CheckReleased(t, store, text)
 		for _, key := range keys {
-			if s := state(t, store, key); s.Busy() {
+			if s := state(t, store, key); s.Busy() || len(s.Waits) > 0 {
 				t.Errorf("%s has work left: %+v", key, s.State)
 			}
 		}

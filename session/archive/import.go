@@ -24,7 +24,7 @@ const batchBytes = 1 << 20
 // an interrupted one.
 //
 // An import starts no turn, since the source may have done it since: an open
-// turn or task is closed as interrupted, and waiting messages are held as by a stop.
+// turn, task or wait is closed as interrupted, and waiting messages are held as by a stop.
 func Import(ctx context.Context, store session.Store, r io.ReadSeeker) (imported []session.Key, err error) {
 	start, err := r.Seek(0, io.SeekCurrent)
 	if err != nil {
@@ -113,7 +113,7 @@ func restore(ctx context.Context, store session.Store, head session.Head, log ev
 		}
 		change.Restore(e)
 		if size += len(e.JSON) + 512; e.Seq == head.Seq {
-			closeWork(change)
+			change.CloseWork()
 		} else if size < batchBytes {
 			continue
 		}
@@ -128,19 +128,6 @@ func restore(ctx context.Context, store session.Store, head session.Head, log ev
 func isStored(ctx context.Context, store session.Store, key session.Key, e *session.Event) (bool, error) {
 	page, err := store.Read(ctx, key, e.Seq-1, 1)
 	return len(page) == 1 && bytes.Equal(page[0].JSON, e.JSON), err
-}
-
-// closeWork leaves nothing that runs or is due to.
-func closeWork(c *session.Change) {
-	if c.Running {
-		c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
-	}
-	for _, task := range c.Tasks {
-		c.CloseTask(task, session.StatusInterrupted, "")
-	}
-	if c.Ready() {
-		c.Add(session.Event{Type: session.TypeStop})
-	}
 }
 
 func commit(ctx context.Context, store session.Store, c *session.Change) error {

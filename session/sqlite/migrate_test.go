@@ -46,7 +46,7 @@ func TestTheFirstReleasesStoreOpensWholeAndIsBackedUpWithItsFiles(t *testing.T) 
 	storetest.CheckMigrated(t, open(t, restored), released.SQLiteExport)
 }
 
-// stallingLog prints its lines, and never returns from the one that ends a migration's last step.
+// stallingLog holds a migration up for good, at the end of its last step.
 type stallingLog struct{}
 
 func (stallingLog) Write(line []byte) (int, error) {

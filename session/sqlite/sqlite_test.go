@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
 
@@ -62,21 +61,5 @@ func BenchmarkCreate(b *testing.B) {
 			b.Fatal(err)
 		}
 		b.StartTimer()
-	}
-}
-
-func TestOnlyABatchWithoutAConflictIsAccepted(t *testing.T) {
-	s := open(t, t.TempDir())
-	for _, try := range []struct {
-		after int64
-		id    string
-		want  bool
-	}{{0, "a", true}, {0, "b", false}, {1, "a", false}, {1, "b", true}} {
-		b := storetest.Next(s, session.Head{Key: mainKey, Seq: try.after}, time.Now(), &session.Event{Type: session.TypeMessage, ID: try.id})
-		accepted := false
-		b.Accepted = func() { accepted = true }
-		if err := s.Append(t.Context(), b); accepted != try.want || (err == nil) != try.want {
-			t.Errorf("%+v: accepted %t, %v", try, accepted, err)
-		}
 	}
 }

@@ -20,7 +20,6 @@ type writer struct {
 	conn       driver.Conn
 	statements map[string]statement
 	args       []driver.NamedValue // reused
-	failing    bool                // the last commit did
 
 	position  int64        // the last that was given to an event or a record
 	committed atomic.Int64 // the last that is on disk
@@ -97,7 +96,7 @@ func (w *writer) commit(writes []func() error, refusals []error) error {
 		}
 		return nil
 	})
-	if w.failing = err != nil; err == nil {
+	if err == nil {
 		return nil
 	}
 	if err = fmt.Errorf("writing to the store: %w", explain(err)); began {

@@ -39,9 +39,6 @@ func (w *writer) append(b *session.Batch) error {
 	if err := w.useIDs(r.id, b.IDs); err != nil {
 		return err
 	}
-	if b.Accepted != nil && !w.failing { // or each retry on a full disk would cost a model request
-		b.Accepted()
-	}
 	if err := w.saveHead(r.id, b); err != nil {
 		return err
 	}

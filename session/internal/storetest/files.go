@@ -108,7 +108,7 @@ func testBrokenUploads(f *fixture) {
 func testFileLifetime(f *fixture) {
 	a, b := named("a"), named("b")
 	shared, twin := f.putFile(session.Owner, "shared", "12345"), f.putFile(session.Owner, "twin", "12345")
-	f.ok(f.append(f.batch(a, showing(shared), showing(twin))))
+	f.ok(f.append(f.batch(a, showing(shared), &session.Event{Type: session.TypeMessage, Files: []session.File{twin}})))
 	f.ok(f.append(f.batch(b, &session.Event{Type: session.TypeMessage, Options: &session.Options{History: []*session.Message{nil, {Images: showing(shared).Images}}}})))
 	f.ok(f.store.Delete(f.Context(), a))
 	f.equal("kept by a fork, and only by the deleted", []bool{f.has(shared), f.has(twin)}, []bool{true, false})
