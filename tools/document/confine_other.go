@@ -1,0 +1,5 @@
+//go:build !linux
+
+package document
+
+func confine() error { return nil }
