@@ -25,7 +25,7 @@ type toolbox struct {
 func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
 	s := &toolbox{shell: NewShell(cfg)}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
-	s.tools = append(files.Tools(), web.Fetch(cfg.Tools.WebFetch), memory.SearchHistory(g.store), g.wake.Tool(), tools.SpawnAgent())
+	s.tools = append(files.Tools(documents(cfg)), web.Fetch(cfg.Tools.WebFetch), memory.SearchHistory(g.store), g.wake.Tool(), tools.SpawnAgent())
 	for _, tool := range g.opts.Tools {
 		if slices.ContainsFunc(slices.Concat(s.tools, s.ownerShell), func(t tools.Tool) bool { return t.Name == tool.Name }) {
 			return nil, fmt.Errorf("there are two tools named %q", tool.Name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -21,6 +20,8 @@ type editArgs struct {
 	Old  string `json:"old"`
 	New  string `json:"new"`
 	All  bool   `json:"all,omitempty" jsonschema:"replace every occurrence"`
+
+	Encoding string `json:"encoding,omitempty"`
 }
 
 func (a editArgs) path() string { return a.Path }
@@ -29,29 +30,14 @@ func editFile(ctx context.Context, root *os.Root, name string, args editArgs) (t
 	if args.Old == "" {
 		return tools.Result{}, errors.New("old is empty; to create or replace a whole file, use write_file")
 	}
-	unlock, err := lock(ctx, root, name)
-	if err != nil {
-		return tools.Result{}, err
+	if args.Old == args.New {
+		return tools.Result{}, errors.New("old and new are the same, so nothing would change")
 	}
-	defer unlock()
-
-	f, info, err := openFile(root, name)
-	if err != nil {
-		return tools.Result{}, err
-	}
-	defer f.Close()
-	if info.Size() > maxEdit {
-		return tools.Result{}, errTooLarge
-	}
-	var text strings.Builder
-	text.Grow(int(info.Size()))
-	if _, err := io.Copy(&text, stoppable{ctx, io.LimitReader(f, maxEdit+1)}); err != nil {
-		return tools.Result{}, err
-	}
-	edited, summary, err := args.apply(text.String())
-	if err == nil {
-		err = replace(root, name, edited, info)
-	}
+	var summary string
+	err := update(ctx, root, name, false, func(old string) (edited string, err error) {
+		edited, summary, err = args.applyEncoded(old)
+		return edited, err
+	})
 	if err != nil {
 		return tools.Result{}, err
 	}

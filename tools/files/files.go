@@ -11,10 +11,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/document"
 )
 
 const (
@@ -25,15 +29,19 @@ const (
 )
 
 // Tools returns read_file, write_file, edit_file, list_dir and grep.
-func Tools() []tools.Tool {
+func Tools(documents document.Reader) []tools.Tool {
+	r := reader{documents}
 	return []tools.Tool{
-		concurrent(define("read_file", "Read a text file or image. Paths are relative to the workspace.", readFile)),
+		concurrent(define("read_file", "Read text, an image, PDF, DOCX, XLSX or PPTX. Paths are relative to the workspace.", r.readFile)),
 		define("write_file", "Create or replace a file, with its folders.", writeFile),
 		define("edit_file", "Replace old, which must occur exactly once in the file, with new.", editFile),
 		concurrent(define("list_dir", "List a folder.", listDir)),
-		concurrent(define("grep", "Search files by line. Skips binary and git-ignored files.", grep)),
+		concurrent(define("grep", "Search files and documents by line. Skips git-ignored files.", r.grep)),
 	}
 }
+
+// reader has the tools that look into files.
+type reader struct{ documents document.Reader }
 
 func concurrent(t tools.Tool) tools.Tool {
 	t.Concurrent = true
@@ -60,18 +68,31 @@ func define[A place](tool, description string, run func(ctx context.Context, roo
 		if err == nil {
 			return result, nil
 		}
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err // the system call's name is of no use to a model
-		}
-		return result, fmt.Errorf("%.200s: %w", filepath.Clean(args.path()), err)
+		return result, fmt.Errorf("%.200s: %w", filepath.Clean(args.path()), withoutCall(err))
 	})
 }
+
+// withoutCall drops the name of a system call, which is of no use to a model.
+func withoutCall(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// unexpanded matches the start of a path that is meant for a shell, a browser or Windows.
+var unexpanded = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(~$|~[\w.-]*/|\$\{?[A-Z_]+\}?(/|$)|%\w+%[/\\]|[A-Za-z]:[/\\]|[a-z]+://)`)
+})
 
 // resolve follows the links in a path, whose end need not exist. [os.Root]
 // would refuse an absolute link that stays inside, and rename over a link.
 func resolve(root *os.Root, path string) (string, error) {
 	if len(path) > maxPath {
 		return "", syscall.ENAMETOOLONG
+	}
+	if unexpanded().MatchString(path) {
+		return "", errors.New("~, variables, drives and URLs are not expanded; give a path in the workspace, or put ./ before such a name")
 	}
 	for range maxLinks {
 		name, err := local(root.Name(), path)
@@ -168,5 +189,10 @@ func textf(format string, args ...any) tools.Result {
 	return tools.Result{Text: fmt.Sprintf(format, args...)}
 }
 
-// valid replaces what is not UTF-8 without making the text longer.
-func valid(text string) string { return strings.ToValidUTF8(text, "?") }
+// valid returns text as UTF-8, no longer than it was. If that lost anything, the note follows it.
+func valid(text []byte, note string) string {
+	if utf8.Valid(text) {
+		return string(text)
+	}
+	return strings.ToValidUTF8(string(text), "?") + note
+}

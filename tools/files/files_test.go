@@ -16,6 +16,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/document"
 	"github.com/pulsegate/pulsegate/tools/files"
 )
 
@@ -42,7 +43,7 @@ type workspace struct {
 }
 
 func newWorkspace(t testing.TB, content tree) workspace {
-	w := workspace{t, filepath.Join(t.TempDir(), "workspace"), files.Tools()}
+	w := workspace{t, filepath.Join(t.TempDir(), "workspace"), files.Tools(document.Reader{})}
 	w.must(os.Mkdir(w.dir, 0o700))
 	for name, text := range content {
 		w.put(name, text)
@@ -117,7 +118,7 @@ func calls(path string) map[string]args {
 
 func TestOnlyReadersAreConcurrent(t *testing.T) {
 	var got []string
-	for _, tool := range files.Tools() {
+	for _, tool := range files.Tools(document.Reader{}) {
 		if tool.Concurrent {
 			got = append(got, tool.Name)
 		}

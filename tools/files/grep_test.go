@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 )
@@ -36,6 +37,41 @@ func TestGrep(t *testing.T) {
 	w.refuses("grep", args{"pattern": "("}, "missing closing )")
 	w.refuses("grep", args{"pattern": ""}, "the pattern")
 	w.refuses("grep", args{"pattern": "a", "glob": "[a"}, "malformed")
+}
+
+func TestGrepContext(t *testing.T) {
+	w := newWorkspace(t, tree{"a": "1\n2\nhit\n4\nhit\n6\n7\n8\nhit", "far": strings.Repeat("filler\n", 18_724) + "b\nhit\n"})
+	w.gives("grep", args{"pattern": "hit", "path": "a", "context": 1}, "a-2-2\na:3:hit\na-4-4\na:5:hit\na-6-6\n--\na-8-8\na:9:hit\n")
+	w.gives("grep", args{"pattern": "hit", "path": "far", "context": 2}, "far-18724-filler\nfar-18725-b\nfar:18726:hit\n")
+	w.refuses("grep", args{"pattern": "hit", "context": 101}, "0 to 100")
+}
+
+func TestGlobsAndPatternsAreBounded(t *testing.T) {
+	name := strings.Repeat("a", 250)
+	w := newWorkspace(t, tree{name: "x", ".gitignore": strings.Repeat("*a", 400) + "b"})
+	w.refuses("grep", args{"pattern": "x", "glob": strings.Repeat("{*,*}", 40) + "z"}, "more than 256 alternatives")
+	w.refuses("grep", args{"pattern": "x", "glob": strings.Repeat("*", 1001)}, "more than 1000 bytes")
+	w.refuses("grep", args{"pattern": strings.Repeat("a{1000}", 1000)}, "repeats add up")
+	w.gives("grep", args{"pattern": "x", "glob": strings.Repeat("*{a}", 200) + "z"}, "[No matches.]\n")
+	w.gives("grep", args{"pattern": "x", "glob": "{b,[{a]{?,}}*"}, name+":1:x\n")
+}
+
+// No glob, pattern or .gitignore may crash a search or outlast its context.
+func FuzzGrep(f *testing.F) {
+	f.Add("x", strings.Repeat("{*,*}", 40)+"z", "*.log")
+	f.Add(`(\w{30}){30}y`, "**/{a,b/**}/[!x]*", "!a/\n/**/a*a*b")
+	w := newWorkspace(f, tree{"a/b/" + strings.Repeat("a", 200): strings.Repeat("x", 20_000)})
+	f.Fuzz(func(t *testing.T, pattern, glob, ignore string) {
+		w.t = t
+		w.put(".gitignore", ignore)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		watchdog := time.AfterFunc(10*time.Second, func() { panic("grep runs on after its context has ended") })
+		defer watchdog.Stop()
+		if result, _ := w.run(ctx, "grep", args{"pattern": pattern, "glob": glob}); !utf8.ValidString(result.Text) {
+			t.Errorf("the result is not UTF-8: %q", result.Text)
+		}
+	})
 }
 
 func TestGrepHonoursGitignore(t *testing.T) {

@@ -18,34 +18,78 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 )
 
+const maxDepth = 20
+
 type listArgs struct {
 	Path   string `json:"path,omitempty"`
+	Depth  int    `json:"depth,omitempty" jsonschema:"levels, default 1"`
 	Offset int    `json:"offset,omitempty" jsonschema:"first entry, from 1"`
 }
 
 func (a listArgs) path() string { return a.Path }
 
 func listDir(ctx context.Context, root *os.Root, name string, args listArgs) (tools.Result, error) {
-	entries, err := readFolder(ctx, root, name)
-	first := max(args.Offset, 1) - 1
+	l := listing{root: root, start: name, first: max(args.Offset, 1)}
+	err := l.folder(ctx, ".", min(args.Depth, maxDepth), inheritedRules(ctx, root, name))
 	switch {
 	case err != nil:
 		return tools.Result{}, err
-	case len(entries) == 0:
+	case l.count == 0:
 		return textf("[An empty folder.]"), nil
-	case first >= len(entries):
-		return tools.Result{}, fmt.Errorf("offset %d is past the last entry, %d", args.Offset, len(entries))
+	case l.first > l.count:
+		return tools.Result{}, fmt.Errorf("offset %d is past the last entry, %d", args.Offset, l.count)
+	case l.next > 0:
+		fmt.Fprintf(&l.out, "[%d more: offset=%d]", l.count-l.next+1, l.next)
 	}
-	var out strings.Builder
-	for i := first; i < len(entries); i++ {
-		line := printable(entries[i].Name()) + describe(root, name, entries[i]) + "\n"
-		if out.Len()+len(line) > pageBytes {
-			fmt.Fprintf(&out, "[%d more: offset=%d]", len(entries)-i, i+1)
-			break
+	return tools.Result{Text: l.out.String()}, nil
+}
+
+// listing counts the entries below start, and keeps a page of them.
+type listing struct {
+	root        *os.Root
+	start       string
+	first, next int // the page's first entry, and the first that did not fit
+	count       int
+	out         strings.Builder
+}
+
+// folder lists dir, a path from the start. It enters no folder that grep would skip.
+func (l *listing) folder(ctx context.Context, dir string, depth int, rules []rule) error {
+	at := filepath.Join(l.start, dir)
+	entries, err := readFolder(ctx, l.root, at)
+	if err != nil {
+		return err
+	}
+	if depth > 1 {
+		rules = append(rules, readRules(l.root, filepath.Join(at, ".gitignore"), at)...)
+	}
+	for _, entry := range entries {
+		name := filepath.Join(dir, entry.Name())
+		enter := depth > 1 && entry.IsDir()
+		if enter && skipped(ctx, rules, filepath.Join(at, entry.Name()), true) {
+			l.add(printable(name) + "/ (ignored; not entered)")
+			continue
 		}
-		out.WriteString(line)
+		l.add(printable(name) + describe(l.root, at, entry))
+		if enter && l.folder(ctx, name, depth-1, rules) != nil {
+			l.add(printable(name) + "/ (could not be read)")
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	return tools.Result{Text: out.String()}, nil
+	return nil
+}
+
+func (l *listing) add(line string) {
+	l.count++
+	switch {
+	case l.count < l.first || l.next > 0:
+	case l.out.Len()+len(line) >= pageBytes:
+		l.next = l.count
+	default:
+		l.out.WriteString(line + "\n")
+	}
 }
 
 // describe returns what follows an entry's name. It is empty for one that has just gone.

@@ -3,7 +3,6 @@ package files
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,32 +12,59 @@ import (
 )
 
 const (
-	maxPattern = 10_000
+	maxPattern = 10_000    // bytes
+	maxStates  = 100_000   // of a pattern with its repeats written out
+	maxSteps   = 1 << 22   // states times bytes; longer work on a line can be stopped halfway
+	maxContext = 100       // lines
 	chunkBytes = 128 << 10 // read at a time
 	maxLine    = 16 << 20  // a longer line is searched in pieces
-	longLine   = 16 << 10  // matching a longer one can be stopped halfway
-	shownBytes = 300       // of a matching line
+	shownBytes = 300       // of a line
 )
 
 // matcher finds the lines that match a pattern.
 type matcher struct {
-	re *regexp.Regexp
+	re      *regexp.Regexp
+	states  int
+	context int
 	needles
 }
 
-func compile(pattern string, ignoreCase bool) (*matcher, error) {
+func compile(args grepArgs) (*matcher, error) {
+	pattern := args.Pattern
 	if pattern == "" || len(pattern) > maxPattern {
 		return nil, fmt.Errorf("the pattern must have 1 to %d bytes", maxPattern)
 	}
-	if ignoreCase {
+	if args.Context < 0 || args.Context > maxContext {
+		return nil, fmt.Errorf("context must be 0 to %d lines", maxContext)
+	}
+	if args.IgnoreCase {
 		pattern = "(?i)" + pattern
 	}
-	re, err := regexp.Compile(pattern)
-	tree, treeErr := syntax.Parse(pattern, syntax.Perl)
-	if err != nil || treeErr != nil {
-		return nil, cmp.Or(err, treeErr)
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
 	}
-	return &matcher{re, newNeedles(tree)}, nil
+	m := &matcher{states: states(tree), context: args.Context}
+	if m.states > maxStates {
+		return nil, fmt.Errorf("the pattern's repeats add up to more than %d characters", maxStates)
+	}
+	if m.context == 0 { // else every line has to be seen
+		m.needles = newNeedles(tree)
+	}
+	m.re, err = regexp.Compile(pattern)
+	return m, err
+}
+
+// states estimates the size of a compiled pattern, which is the most work that one byte of text can cause.
+func states(re *syntax.Regexp) int {
+	n := 0
+	if re.Op == syntax.OpLiteral {
+		n = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		n += states(sub)
+	}
+	return 1 + n*max(re.Min, re.Max, 1)
 }
 
 type buffers struct{ text, lower [chunkBytes]byte }
@@ -46,14 +72,14 @@ type buffers struct{ text, lower [chunkBytes]byte }
 var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
 
 // scan returns a file's matching lines as they are shown, and stops once they overflow a page.
-func (m *matcher) scan(ctx context.Context, r io.Reader, path string) (lines []string, err error) {
+func (m *matcher) scan(ctx context.Context, r io.Reader, label string) ([]string, error) {
 	buf := bufferPool.Get().(*buffers)
 	defer bufferPool.Put(buf)
 	chunks := bufio.NewScanner(stoppable{ctx, r})
 	chunks.Buffer(buf.text[:], maxLine)
 	chunks.Split(wholeLines)
 
-	number, size := 1, 0
+	number, out := 1, hits{label: label, context: m.context}
 	for first := true; chunks.Scan(); first = false {
 		text, counted := chunks.Bytes(), 0
 		if first && binary(text) {
@@ -67,20 +93,18 @@ func (m *matcher) scan(ctx context.Context, r io.Reader, path string) (lines []s
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
-			if at < 0 {
+			if at < 0 && m.context == 0 {
 				continue
 			}
 			number += bytes.Count(text[counted:start], []byte("\n"))
 			counted = start
-			shown := fmt.Sprintf("%s:%d:%s\n", printable(path), number, excerpt(line, at))
-			lines = append(lines, shown)
-			if size += len(shown); size > pageBytes {
-				return lines, nil
+			if out.add(number, line, at); out.size > pageBytes {
+				return out.lines, nil
 			}
 		}
 		number += bytes.Count(text[counted:], []byte("\n"))
 	}
-	return lines, chunks.Err()
+	return out.lines, chunks.Err()
 }
 
 // wholeLines is a [bufio.SplitFunc] that takes as many lines as there are.
@@ -98,8 +122,8 @@ func wholeLines(data []byte, atEOF bool) (advance int, token []byte, err error) 
 // find returns where the first match in a line starts, or -1.
 func (m *matcher) find(ctx context.Context, line []byte) int {
 	var span []int
-	if len(line) > longLine {
-		span = m.re.FindReaderIndex(bufio.NewReader(stoppable{ctx, bytes.NewReader(line)}))
+	if len(line)*m.states > maxSteps {
+		span = m.re.FindReaderIndex(stoppableRunes{ctx, bytes.NewReader(line)})
 	} else {
 		span = m.re.FindIndex(line)
 	}
@@ -109,12 +133,15 @@ func (m *matcher) find(ctx context.Context, line []byte) int {
 	return span[0]
 }
 
-// excerpt cuts a long line down to the part around a match, and says where read_file finds it.
-func excerpt(line []byte, at int) string {
-	if len(line) <= shownBytes {
-		return valid(string(line))
+// stoppableRunes is a text that ends early once its context does.
+type stoppableRunes struct {
+	ctx context.Context
+	r   io.RuneReader
+}
+
+func (s stoppableRunes) ReadRune() (r rune, size int, err error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, 0, err
 	}
-	start := runeStart(line, max(at-shownBytes/3, 0))
-	end := runeStart(line, min(start+shownBytes, len(line)))
-	return fmt.Sprintf("%s [part of a long line: skip=%d]", valid(string(line[start:end])), start)
+	return s.r.ReadRune()
 }

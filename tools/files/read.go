@@ -9,26 +9,35 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"unicode/utf8"
+	"strings"
 
+	"github.com/pulsegate/pulsegate/internal/text"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/document"
 )
 
-const sniffBytes = 8000 // a NUL among a file's first bytes makes it binary, as for git
+const (
+	headBytes  = 1024 // tell what kind a file is
+	sniffBytes = 8000 // a NUL among a text's first bytes makes it binary, as for git
+	maxScans   = 4    // pictures of pages in a result
+)
 
 type readArgs struct {
-	Path   string `json:"path"`
-	Offset int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"lines"`
-	Skip   int    `json:"skip,omitempty" jsonschema:"bytes of the first line"`
+	Path     string `json:"path"`
+	Page     int    `json:"page,omitempty" jsonschema:"first page, sheet or slide"`
+	Offset   int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"lines"`
+	Skip     int    `json:"skip,omitempty" jsonschema:"bytes of the first line"`
+	Numbers  bool   `json:"line_numbers,omitempty"`
+	Encoding string `json:"encoding,omitempty"`
 }
 
 func (a readArgs) path() string { return a.Path }
 
-func readFile(ctx context.Context, root *os.Root, name string, args readArgs) (tools.Result, error) {
-	if min(args.Offset, args.Limit, args.Skip) < 0 {
-		return tools.Result{}, errors.New("offset, limit and skip cannot be negative")
+func (r reader) readFile(ctx context.Context, root *os.Root, name string, args readArgs) (tools.Result, error) {
+	if min(args.Page, args.Offset, args.Limit, args.Skip) < 0 {
+		return tools.Result{}, errors.New("page, offset, limit and skip cannot be negative")
 	}
 	if info, err := root.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return textf("[A %s, not a regular file.]", kind(info.Mode())), nil
@@ -39,116 +48,88 @@ func readFile(ctx context.Context, root *os.Root, name string, args readArgs) (t
 	}
 	defer f.Close()
 
-	r := bufio.NewReaderSize(stoppable{ctx, f}, pageBytes+1)
-	head, err := r.Peek(sniffBytes)
+	head, err := readHead(f)
+	switch mime := http.DetectContentType(head); {
+	case err != nil:
+		return tools.Result{}, err
+	case len(head) == 0:
+		return textf("[An empty file.]"), nil
+	case document.Is(name, head):
+		return r.readDocument(ctx, f, args)
+	case args.Page > 1:
+		return tools.Result{}, errors.New("only documents have pages; use offset")
+	case document.IsPhoto(head):
+		photo, err := r.documents.Photo(ctx, stoppable{ctx, f})
+		if err != nil {
+			return tools.Result{}, err
+		}
+		result := textf("[An image: %s, %d bytes.]", photo.MIME, info.Size())
+		result.Images = []session.Image{photo}
+		return result, nil
+	default:
+		return readText(stoppable{ctx, f}, args, fmt.Sprintf("%s, %d bytes", mime, info.Size()))
+	}
+}
+
+// readHead returns a file's first bytes, and leaves its position alone.
+func readHead(f *os.File) ([]byte, error) {
+	head := make([]byte, headBytes)
+	n, err := f.ReadAt(head, 0)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head[:n], err
+}
+
+// readText returns a page of a text, or the description of a file that is none.
+func readText(file io.Reader, args readArgs, description string) (tools.Result, error) {
+	encoding, err := text.Lookup(args.Encoding)
+	if err != nil {
+		return tools.Result{}, err
+	}
+	r := bufio.NewReaderSize(text.NewReader(file, encoding), pageBytes+1)
+	start, err := r.Peek(sniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return tools.Result{}, err
 	}
-	switch mime := http.DetectContentType(head); {
-	case len(head) == 0:
-		return textf("[An empty file.]"), nil
-	case tools.IsImage(mime):
-		return readImage(r, mime, info.Size())
-	case mime == "application/pdf" || binary(head):
-		return textf("[A binary file: %s, %d bytes.]", mime, info.Size()), nil
-	case bytes.HasPrefix(head, []byte(bom)):
-		_, _ = r.Discard(len(bom)) // buffered, so it cannot fail
+	if binary(start) {
+		return textf("[A binary file: %s.]", description), nil
 	}
-	return readPage(r, max(args.Offset, 1), args.Skip, args.Limit)
+	p, err := readPage(r, args, pageBytes)
+	return tools.Result{Text: p.show("")}, err
 }
 
 func binary(data []byte) bool {
 	return bytes.IndexByte(data[:min(len(data), sniffBytes)], 0) >= 0
 }
 
-func readImage(r io.Reader, mime string, size int64) (tools.Result, error) {
-	if size > tools.MaxImage {
-		return textf("[An image: %s, %d bytes. Only images up to %d bytes are shown.]", mime, size, tools.MaxImage), nil
-	}
-	data, err := io.ReadAll(io.LimitReader(r, size))
-	if err != nil {
-		return tools.Result{}, err
-	}
-	result := textf("[An image: %s, %d bytes.]", mime, size)
-	result.Images = []session.Image{{MIME: mime, Data: data}}
-	return result, nil
-}
-
-// readPage returns the text from a position on, and says where the next page starts, if there is one.
-func readPage(r *bufio.Reader, line, skip, limit int) (tools.Result, error) {
-	if err := seek(r, line, skip); err != nil {
-		return tools.Result{}, err
-	}
-	rest, err := r.Peek(pageBytes + 1)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return tools.Result{}, err
-	}
-	size, lines := 0, 0
-	for text := range bytes.Lines(rest) {
-		if size+len(text) > pageBytes || limit > 0 && lines == limit {
+// readDocument returns as many whole pages as fit, or a part of the first. A limit ends it with that page.
+func (r reader) readDocument(ctx context.Context, f *os.File, args readArgs) (result tools.Result, _ error) {
+	for p, err := range r.documents.Pages(ctx, f, document.Options{First: args.Page, Pictures: true}) {
+		if err != nil {
+			return result, err
+		}
+		room := pageBytes - len(result.Text)
+		part, err := readPage(bufio.NewReaderSize(strings.NewReader(p.Text), pageBytes+1), args, room)
+		if err != nil {
+			return result, err
+		}
+		if part.next != "" && result.Text != "" {
+			result.Text += fmt.Sprintf("[More follows: page=%d]", p.Number)
 			break
 		}
-		size += len(text)
-		lines++
-	}
-	switch {
-	case size == len(rest):
-		return tools.Result{Text: valid(string(rest))}, nil
-	case lines == 0:
-		size = runeStart(rest, pageBytes)
-		return textf("%s\n[The line goes on: offset=%d skip=%d]", valid(string(rest[:size])), line, skip+size), nil
-	default:
-		return textf("%s[More follows: offset=%d]", valid(string(rest[:size])), line+lines), nil
-	}
-}
-
-// seek moves r to a byte of a line.
-func seek(r *bufio.Reader, line, skip int) error {
-	for n := 1; n < line; {
-		_, err := r.ReadSlice('\n')
-		if err == nil {
-			_, err = r.Peek(1)
+		result.Text += p.Heading() + part.show(fmt.Sprintf("page=%d ", p.Number))
+		if p.Picture != nil {
+			result.Images = append(result.Images, *p.Picture)
 		}
-		switch {
-		case err == nil:
-			n++
-		case errors.Is(err, io.EOF):
-			return fmt.Errorf("offset %d is past the last line, %d", line, n)
-		case !errors.Is(err, bufio.ErrBufferFull):
-			return err
+		if part.next != "" || p.Last {
+			break
 		}
-	}
-	for left := skip; left > 0; {
-		text, err := r.Peek(min(left, pageBytes))
-		if errors.Is(err, io.EOF) || bytes.IndexByte(text, '\n') >= 0 {
-			return fmt.Errorf("skip %d is past the end of line %d", skip, line)
+		if args.Limit > 0 || len(result.Images) == maxScans || len(result.Text) > pageBytes-headBytes {
+			result.Text += fmt.Sprintf("[More follows: page=%d]", p.Number+1)
+			break
 		}
-		if err != nil {
-			return err
-		}
-		n, _ := r.Discard(len(text))
-		left -= n
+		args.Offset, args.Skip = 0, 0
 	}
-	return nil
-}
-
-// runeStart moves i back to the start of the character that it is in.
-func runeStart(text []byte, i int) int {
-	for floor := max(i-utf8.UTFMax+1, 0); i > floor && i < len(text) && !utf8.RuneStart(text[i]); {
-		i--
-	}
-	return i
-}
-
-// stoppable is a reader that fails once its context ends.
-type stoppable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (s stoppable) Read(p []byte) (int, error) {
-	if s.ctx.Err() != nil {
-		return 0, context.Cause(s.ctx)
-	}
-	return s.r.Read(p)
+	return result, nil
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func TestReadPages(t *testing.T) {
-	w := newWorkspace(t, tree{"a": "one\ntwo\nthree\n", "empty": "", "bom": "\ufeffhi\r\n", "latin": "caf\xe9", "dir/a": "", "bin": "\x7fELF\x00\x01", "doc": "%PDF-1.7\n"})
+	w := newWorkspace(t, tree{"a": "one\ntwo\nthree\n", "empty": "", "bom": "\ufeffhi\r\n", "dir/a": "", "bin": "\x7fELF\x00\x01"})
 	w.gives("read_file", args{"path": "a", "offset": 0, "limit": 0, "skip": nil}, "one\ntwo\nthree\n")
 	w.gives("read_file", args{"path": "a", "offset": 2, "limit": 1}, "two\n[More follows: offset=3]")
 	w.gives("read_file", args{"path": "a", "offset": 3, "limit": 1, "skip": 2}, "ree\n")
@@ -25,10 +25,8 @@ func TestReadPages(t *testing.T) {
 	for path, want := range (tree{
 		"empty": "[An empty file.]",
 		"bom":   "hi\r\n",
-		"latin": "caf?",
 		"dir":   "[A folder, not a regular file.]",
 		"bin":   "[A binary file: application/octet-stream, 6 bytes.]",
-		"doc":   "[A binary file: application/pdf, 9 bytes.]",
 	}) {
 		w.gives("read_file", args{"path": path}, want)
 	}
@@ -74,10 +72,41 @@ func TestReadImage(t *testing.T) {
 		len(got.Images) != 1 || got.Images[0].MIME != "image/jpeg" || !bytes.Equal(got.Images[0].Data, photo.Bytes()) {
 		t.Errorf("got %q and %d images", got.Text, len(got.Images))
 	}
-	w.must(os.Truncate(w.path("photo"), 1<<30))
-	if got, err = w.run(t.Context(), "read_file", args{"path": "photo"}); err != nil || got.Images != nil || !strings.Contains(got.Text, "Only images up to") {
-		t.Errorf("a huge image: got %q and %d images, %v", got.Text, len(got.Images), err)
+	w.put("photo", photo.String()[:20])
+	w.refuses("read_file", args{"path": "photo"}, "the image is damaged")
+}
+
+func TestReadWithLineNumbers(t *testing.T) {
+	w := newWorkspace(t, tree{"a": "one\ntwo\nthree", "short": strings.Repeat("\n", 30_000)})
+	w.gives("read_file", args{"path": "a", "offset": 2, "line_numbers": true}, "2\ttwo\n3\tthree")
+	if got := w.use("read_file", args{"path": "short", "line_numbers": true}); !strings.HasSuffix(got, "4851\t\n[More follows: offset=4852]") {
+		t.Errorf("the page ends in %q", got[len(got)-40:])
 	}
+}
+
+func TestDocuments(t *testing.T) {
+	w := newWorkspace(t, tree{"broken.docx": "PK\x03\x04"})
+	for _, name := range []string{"costs.xlsx", "plan.pptx"} {
+		data, err := os.ReadFile("../document/testdata/" + name)
+		w.must(err)
+		w.put(name, string(data))
+	}
+	const notes = "[Sheet 2 of 2, \"Notes\"]\n|  | A | B |\n| --- | --- | --- |\n| 2 |  | Order more |\n"
+	if got := w.use("read_file", args{"path": "costs.xlsx"}); !strings.Contains(got, "04.03.2024") || !strings.HasSuffix(got, notes) {
+		t.Errorf("the whole workbook: %q", got)
+	}
+	w.gives("read_file", args{"path": "costs.xlsx", "page": 2}, notes)
+	w.gives("read_file", args{"path": "plan.pptx", "offset": 2, "limit": 1}, "[Slide 1 of 2]\nOpen in May\n[More follows: page=1 offset=3]")
+	w.gives("read_file", args{"path": "plan.pptx", "offset": 4, "limit": 1}, "[Slide 1 of 2]\n[Notes]: Smile\n[More follows: page=2]")
+	w.refuses("read_file", args{"path": "broken.docx"}, "broken.docx: the file is damaged")
+	w.gives("grep", args{"pattern": "Order|Smile"}, "costs.xlsx:page=2:3:| 2 |  | Order more |\nplan.pptx:page=1:4:[Notes]: Smile\n"+
+		"[1 could not be read, such as broken.docx: the file is damaged: zip: not a valid zip file]\n")
+}
+
+func TestListDepth(t *testing.T) {
+	w := newWorkspace(t, tree{".gitignore": "built/", ".git/x": "", "a/b/c/x": "", "a/built/x": "", "a/y": "1"})
+	w.gives("list_dir", args{"depth": 2}, ".git/ (ignored; not entered)\n.gitignore (6 bytes)\na/\na/b/\na/built/\na/y (1 bytes)\n")
+	w.gives("list_dir", args{"path": "a", "depth": 9, "offset": 2}, "b/c/\nb/c/x (0 bytes)\nbuilt/ (ignored; not entered)\ny (1 bytes)\n")
 }
 
 func TestList(t *testing.T) {

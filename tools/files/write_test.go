@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/pulsegate/pulsegate/tools/files"
 )
 
 func TestWriteMakesFoldersAndKeepsTheMode(t *testing.T) {
@@ -105,4 +107,29 @@ func TestEditsAtOnceAreAllKeptAndNeverSeenHalfDone(t *testing.T) {
 	}
 	w.must(group.Wait())
 	w.holds("list", strings.ReplaceAll(text, "todo", "done"))
+}
+
+func TestPathsForAShellAreRefused(t *testing.T) {
+	w := newWorkspace(t, nil)
+	for _, path := range []string{"~/notes/todo", "~", "~ann/todo", "$HOME/todo", "${HOME}/todo", `C:\todo`, `%TEMP%\todo`, "file:///todo"} {
+		for name, a := range calls(path) {
+			w.refuses(name, a, "not expanded")
+		}
+	}
+	w.gives("list_dir", args{}, "[An empty folder.]")
+	for _, path := range []string{"./~/todo", "~$draft.docx", "$id/page.tsx"} {
+		w.use("write_file", args{"path": path, "content": "x"})
+		w.holds(path, "x")
+	}
+}
+
+func TestUpdate(t *testing.T) {
+	w := newWorkspace(t, tree{"latin": "th\xe9"})
+	add := func(old string) (string, error) { return old + "é", nil }
+	w.must(files.Update(t.Context(), w.dir, "new/file", add))
+	w.must(files.Update(t.Context(), w.dir, "new/file", add))
+	w.holds("new/file", "éé")
+	if err := files.Update(t.Context(), w.dir, "latin", add); err == nil {
+		t.Error("UTF-8 was added to a file in Latin-1")
+	}
 }

@@ -1,0 +1,27 @@
+package files_test
+
+import "testing"
+
+func TestOtherEncodingsAreReadOrFlagged(t *testing.T) {
+	w := newWorkspace(t, tree{"latin": "th\xe9\n", "wide": "\xff\xfet\x00h\x00\xe9\x00\n\x00"})
+	w.gives("read_file", args{"path": "latin"}, "th?\n\n[Not UTF-8: each ? may stand for other characters. Read it again with an encoding, such as windows-1252.]")
+	w.gives("read_file", args{"path": "latin", "encoding": "latin1"}, "thé\n")
+	w.gives("read_file", args{"path": "wide"}, "thé\n")
+	w.gives("grep", args{"pattern": "th"}, "latin:1:th? [not UTF-8]\nwide:1:thé\n")
+	w.refuses("read_file", args{"path": "latin", "encoding": "klingon"}, "unknown encoding")
+}
+
+func TestEditsNeverMixEncodings(t *testing.T) {
+	w := newWorkspace(t, tree{"latin": "th\xe9", "wide": "\xff\xfet\x00h\x00", "utf8": "thé"})
+	edit := func(path, encoding, with string) args {
+		return args{"path": path, "old": "t", "new": with, "encoding": encoding}
+	}
+	w.refuses("edit_file", edit("latin", "", "é"), "give its encoding")
+	w.refuses("edit_file", edit("wide", "", "x"), "give its encoding")
+	w.refuses("edit_file", edit("latin", "latin1", "世"), "a character that latin1 lacks")
+	w.refuses("edit_file", edit("utf8", "latin1", "é"), "not in latin1")
+	w.use("edit_file", edit("latin", "latin1", "é"))
+	w.holds("latin", "\xe9h\xe9")
+	w.use("edit_file", edit("wide", "utf-16le", "é"))
+	w.holds("wide", "\xff\xfe\xe9\x00h\x00")
+}
