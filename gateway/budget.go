@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/runner/budget"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -38,12 +38,12 @@ func userBudget(cfg *config.Config, user string) budget.Budget {
 	return budget.Budget{Name: "user/" + user, Tokens: tokens}
 }
 
-func beatBudget(agent string, beat wake.Heartbeat) budget.Budget {
+func beatBudget(agent string, beat heartbeat.Config) budget.Budget {
 	return budget.Budget{Name: "heartbeat/" + agent, Tokens: beat.DailyTokens}
 }
 
 // beatOverBudget reports whether an agent's heartbeat has no tokens left today.
-func (g *Gateway) beatOverBudget(ctx context.Context, agent string, beat wake.Heartbeat) bool {
+func (g *Gateway) beatOverBudget(ctx context.Context, agent string, beat heartbeat.Config) bool {
 	err := g.ledger.Check(ctx, beatBudget(agent, beat), userBudget(g.setup.Load().Config, session.Owner))
 	return errors.Is(err, budget.ErrSpent)
 }

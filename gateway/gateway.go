@@ -23,7 +23,6 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/api"
 	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
-	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
 	"github.com/pulsegate/pulsegate/runner"
@@ -57,7 +56,7 @@ type Gateway struct {
 	folders  *sharedfs.Member // nil on a single machine
 	ledger   *ledger
 	mcp      *mcp.Pool
-	wake     *wake.Service
+	wake     *heartbeat.Service
 	channels *channel.Hub
 	loop     *agentloop.Loop // from Run on
 

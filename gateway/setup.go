@@ -11,7 +11,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/api"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/internal/demo"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -68,7 +68,7 @@ func (g *Gateway) apply(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	heartbeats := map[string]wake.Heartbeat{}
+	heartbeats := map[string]heartbeat.Config{}
 	if s.Demo {
 		heartbeats[agentloop.DefaultAgent] = demo.Heartbeat()
 	}

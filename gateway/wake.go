@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-func (g *Gateway) newWake(cfg *config.Config) *wake.Service {
-	return wake.New(wake.Config{
+func (g *Gateway) newWake(cfg *config.Config) *heartbeat.Service {
+	return heartbeat.NewService(heartbeat.Host{
 		Store:      g.store,
 		Clustered:  cfg.Cluster != nil,
 		Strategies: g.opts.Strategies,

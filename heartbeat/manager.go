@@ -42,7 +42,7 @@ type Beat struct {
 
 // Options set up a [Manager]. All are optional.
 type Options struct {
-	// Strategy serves the agents that have none of their own. The default acts on every tenth tick.
+	// Strategy serves the agents that have none of their own. Without it they keep [Config.ActEveryNTicks].
 	Strategy Strategy
 	// LoopTimesOut says that the [Loop] enforces [Config.ExecutionTimeout]
 	// itself, so that it can leave out the time that a turn waits in a queue.
@@ -67,9 +67,6 @@ type Manager struct {
 
 // New returns a manager that is not yet started.
 func New(loop Loop, opts Options) *Manager {
-	if opts.Strategy == nil {
-		opts.Strategy = Default{Every: DefaultEvery}
-	}
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	return &Manager{loop: loop, opts: opts, agents: map[string]*agent{}}
 }
@@ -83,11 +80,17 @@ func (m *Manager) Register(cfg Config, strategy Strategy) error {
 // Restore is [Manager.Register] for an agent that goes on from an earlier
 // state: it keeps its counts and its pause, and sleeps from its last tick.
 func (m *Manager) Restore(cfg Config, strategy Strategy, state State) error {
+	if cfg.Agent == "" {
+		return errors.New("agent must have a name")
+	}
 	if err := cfg.Validate(); err != nil {
 		return err
 	}
 	if strategy == nil {
 		strategy = m.opts.Strategy
+	}
+	if strategy == nil {
+		strategy = Default{Every: cfg.ActEveryNTicks}
 	}
 	state.Agent = cfg.Agent
 	m.mu.Lock()
@@ -98,7 +101,8 @@ func (m *Manager) Restore(cfg Config, strategy Strategy, state State) error {
 		m.agents[cfg.Agent] = a
 	}
 	a.stop()
-	a.cfg, a.strategy, a.state, a.failedTurns, a.woken = cfg, strategy, state, state.ConsecutiveErrors, false
+	a.cfg, a.hours, a.strategy = cfg.normalized(), cfg.hours(), strategy
+	a.state, a.failedTurns, a.woken = state, state.ConsecutiveErrors, false
 	a.start(state.LastTick)
 	return nil
 }

@@ -10,12 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/pulsegate/pulsegate/heartbeat"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // fixture is a started manager, and the loop that it is given.
 type fixture struct {
@@ -333,9 +329,7 @@ func TestJitterOnlyAddsToEachSleep(t *testing.T) {
 func TestActiveHours(t *testing.T) {
 	bubble(t, heartbeat.Options{}, func(f *fixture) { // the bubble begins at midnight UTC, which is 22:00 there
 		cfg := config()
-		hours, err := heartbeat.ParseHours("23:30-01:00", time.FixedZone("", -2*60*60))
-		f.must(err)
-		cfg.ActiveHours = hours
+		cfg.ActiveHours, cfg.Timezone = "23:30-01:00", "Etc/GMT+2"
 		f.must(f.Register(cfg, everyTick))
 		f.after(89, counts{89, 0, 0, true})
 		f.after(1, counts{90, 1, 0, true})

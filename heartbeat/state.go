@@ -24,6 +24,7 @@ type State struct {
 type agent struct {
 	m        *Manager
 	cfg      Config
+	hours    hours
 	strategy Strategy
 
 	state       State

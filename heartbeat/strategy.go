@@ -37,9 +37,6 @@ type Tick struct {
 	Data     any    // the strategy's own
 }
 
-// DefaultEvery is the cadence of a manager that is given no strategy.
-const DefaultEvery = 10
-
 // Default is the strategy that acts when there is work, and otherwise on every Nth tick.
 type Default struct {
 	// HasPendingWork may be nil. An error from it is logged, and the cadence still applies.

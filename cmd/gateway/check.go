@@ -17,7 +17,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway"
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools/mcp"
@@ -81,11 +81,11 @@ func summary(cfg *config.Config) string {
 	return text.String()
 }
 
-func describeCost(h wake.Heartbeat) string {
+func describeCost(h heartbeat.Config) string {
 	turns := h.TurnsPerDay()
 	cost := fmt.Sprintf("its cadence costs %.0f turns a day", turns)
 	switch {
-	case h.Enabled != nil && !*h.Enabled:
+	case !h.Enabled:
 		return "disabled"
 	case turns > 0 && turns < 10:
 		cost = fmt.Sprintf("its cadence costs %.2g turns a day", turns)

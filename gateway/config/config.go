@@ -7,7 +7,8 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel/slack"
 	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
+	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
@@ -31,7 +32,7 @@ type Config struct {
 	DailyTokens int64            `yaml:"daily_tokens"` // the owner's budget; 0 for none
 
 	Agents     map[string]Agent            `yaml:"agents"` // always has "default"
-	Schedules  map[string]wake.Schedule    `yaml:"schedules"`
+	Schedules  map[string]schedule.Config  `yaml:"schedules"`
 	Tools      Tools                       `yaml:"tools"`
 	MCPServers map[string]mcp.ServerConfig `yaml:"mcpServers"`
 	Secrets    map[string]egress.Secret    `yaml:"secrets"` // by the name of the variable that holds the stand-in
@@ -61,13 +62,13 @@ type Log struct {
 
 // Agent is a prompt, a model, a workspace and a set of tools.
 type Agent struct {
-	Prompt        string          `yaml:"prompt"`
-	Model         *Model          `yaml:"model"`     // nil: the top-level one
-	Workspace     string          `yaml:"workspace"` // the owner's; other users each get their own
-	MaxIterations int             `yaml:"max_iterations"`
-	Tools         []string        `yaml:"tools"`       // names, or patterns as for path.Match; nil: all
-	MCPServers    []string        `yaml:"mcp_servers"` // nil: all
-	Heartbeat     *wake.Heartbeat `yaml:"heartbeat"`
+	Prompt        string            `yaml:"prompt"`
+	Model         *Model            `yaml:"model"`     // nil: the top-level one
+	Workspace     string            `yaml:"workspace"` // the owner's; other users each get their own
+	MaxIterations int               `yaml:"max_iterations"`
+	Tools         []string          `yaml:"tools"`       // names, or patterns as for path.Match; nil: all
+	MCPServers    []string          `yaml:"mcp_servers"` // nil: all
+	Heartbeat     *heartbeat.Config `yaml:"heartbeat"`
 }
 
 // User is someone other than the owner.

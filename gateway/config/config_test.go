@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 )
 
 const secret = "sk-hunter2-0123456789abcdefghij"
@@ -128,10 +128,12 @@ func TestValues(t *testing.T) {
 	same(t, []any{c.DataDir, c.ShutdownGrace, c.Model.Name}, []any{dir + "/data", 1500 * time.Millisecond, "007"})
 	same(t, c.Model.ExtraBody, map[string]any{"seed": uint64(7), "stop": []any{"a"}, "user": nil})
 	same(t, []string{c.Models["cheap"].Name, c.Models["cheap"].BaseURL}, []string{"small", c.Model.BaseURL})
+	beat := heartbeat.NewConfig("")
+	beat.Interval, beat.ActEveryNTicks, beat.Model = 90*time.Minute, 0, "cheap"
 	same(t, c.Agents["default"], config.Agent{
 		Workspace: dir + "/etc/work", Tools: []string{}, MaxIterations: 50,
 		Prompt:    "It costs $5, $HOME, $$ or ${ 1 }.\nWrite ${NAME}.\n",
-		Heartbeat: &wake.Heartbeat{Interval: new(90 * time.Minute), ActEveryNTicks: new(0), Model: "cheap"},
+		Heartbeat: &beat,
 	})
 }
 
@@ -302,9 +304,9 @@ func TestLoadKeysNeedsNoSecrets(t *testing.T) {
 }
 
 func TestDecode(t *testing.T) {
-	var h wake.Heartbeat
+	var h heartbeat.Config
 	must(t, config.Decode([]byte(`{"jitter": 2, "check": "echo ${HOME} $${x}"}`), &h))
-	same(t, h, wake.Heartbeat{Jitter: 2 * time.Second, Check: "echo ${HOME} $${x}"})
+	same(t, h, heartbeat.Config{Jitter: 2 * time.Second, Check: "echo ${HOME} $${x}"})
 	same(t, fmt.Sprint(config.Decode([]byte(`{"intervall": 2}`), &h)), `line 1, column 2: unknown key "intervall"; the nearest known key is "interval"`)
 }
 

@@ -59,6 +59,9 @@ func (d *decoder) decode(n *node, v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
+		if block, ok := v.Interface().(interface{ SetDefaults() }); ok {
+			block.SetDefaults()
+		}
 		return d.decode(n, v.Elem())
 	case reflect.Interface:
 		return d.untyped(n, v)

@@ -9,7 +9,6 @@ import (
 	fastjson "github.com/goccy/go-json"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -44,7 +43,7 @@ func explain(err error) problem {
 		{errNotFound, "not_found", http.StatusNotFound},
 		{session.ErrConflict, "conflict", http.StatusConflict},
 		{tools.ErrStillRunning, "still_running", http.StatusConflict},
-		{wake.ErrNotFound, "not_found", http.StatusNotFound},
+		{session.ErrNotFound, "not_found", http.StatusNotFound},
 		{errMethod, "bad_request", http.StatusMethodNotAllowed},
 		{errTooLarge, "too_large", http.StatusRequestEntityTooLarge},
 		{errModel, "turn_failed", http.StatusBadGateway},

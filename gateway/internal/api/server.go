@@ -19,7 +19,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/internal/web"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
@@ -32,7 +32,7 @@ type Parts struct {
 	Policy   func() *Policy // the one in force
 	Loop     *agentloop.Loop
 	Store    session.Store
-	Wake     *wake.Service
+	Wake     *heartbeat.Service
 	MCP      *mcp.Pool
 	Channels *channel.Hub
 	Metrics  *Metrics

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 )
 
 // probeTime bounds what a health or readiness probe asks of the store.
@@ -19,7 +19,7 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request, who caller) erro
 	defer cancel()
 	states := s.Wake.States(ctx)
 	body := object{"status": "healthy"}
-	if slices.ContainsFunc(states, func(s wake.State) bool { return s.Degraded }) {
+	if slices.ContainsFunc(states, func(s heartbeat.Status) bool { return s.Degraded }) {
 		body["status"] = "degraded"
 	}
 	if who.owner() {

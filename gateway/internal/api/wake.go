@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -21,7 +21,7 @@ func (s *Server) putHeartbeat(w http.ResponseWriter, r *http.Request, who caller
 	if err != nil {
 		return err
 	}
-	var settings wake.Heartbeat
+	settings := heartbeat.NewConfig(r.PathValue("agent"))
 	if err := config.Decode(body, &settings); err != nil {
 		return fmt.Errorf("%w: %w", session.ErrInvalid, err)
 	}

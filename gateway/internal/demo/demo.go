@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
@@ -42,8 +42,10 @@ var scenes = map[string][][2]string{
 }
 
 // Heartbeat is one that acts only when it is woken.
-func Heartbeat() wake.Heartbeat {
-	return wake.Heartbeat{Mission: mission, ActEveryNTicks: new(0)}
+func Heartbeat() heartbeat.Config {
+	cfg := heartbeat.NewConfig("")
+	cfg.Mission, cfg.ActEveryNTicks = mission, 0
+	return cfg
 }
 
 // Model is the demo.

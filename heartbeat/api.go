@@ -1,4 +1,4 @@
-package wake
+package heartbeat
 
 import (
 	"context"
@@ -14,8 +14,8 @@ const (
 	runEvents = 2000 // from this many of a log's last events
 )
 
-// State is the state of a heartbeat.
-type State struct {
+// Status is the state of a heartbeat.
+type Status struct {
 	Name              string     `json:"name"`
 	Enabled           bool       `json:"enabled"`
 	Running           bool       `json:"running"`  // enabled and not paused
@@ -39,23 +39,23 @@ type Run struct {
 }
 
 // Heartbeat returns the settings in force for an agent, which may come from [Service.Put].
-func (s *Service) Heartbeat(ctx context.Context, agent string) (Heartbeat, bool) {
+func (s *Service) Heartbeat(ctx context.Context, agent string) (Config, bool) {
 	e, ok := s.current(ctx)[agent]
 	return e.settings, ok
 }
 
 // States returns the state of each heartbeat, by name. It is never nil.
-func (s *Service) States(ctx context.Context) []State {
+func (s *Service) States(ctx context.Context) []Status {
 	var all entries
 	if s.cfg.Clustered {
 		all = s.published(ctx)
 	} else {
 		all = s.snapshot()
 	}
-	states := make([]State, 0, len(all))
+	states := make([]Status, 0, len(all))
 	for _, agent := range slices.Sorted(maps.Keys(all)) {
-		state, enabled := all[agent].State, all[agent].settings.enabled()
-		states = append(states, State{
+		state, enabled := all[agent].State, all[agent].settings.Enabled
+		states = append(states, Status{
 			Name: agent, Enabled: enabled, Running: enabled && !state.Paused, Degraded: state.Degraded,
 			Ticks: state.Ticks, Actions: state.Actions, LastTick: ifSet(state.LastTick), LastAction: ifSet(state.LastAction),
 			ConsecutiveErrors: state.ConsecutiveErrors, LastError: state.LastError,
@@ -88,7 +88,7 @@ func (s *Service) Resume(ctx context.Context, agent string) error {
 
 // Put registers or replaces an agent's heartbeat. It holds until the agent's
 // block in the config changes or, on a single machine, until a restart.
-func (s *Service) Put(ctx context.Context, agent string, h Heartbeat) error {
+func (s *Service) Put(ctx context.Context, agent string, h Config) error {
 	if err := s.admit(agent, h); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package wake
+package heartbeat
 
 import (
 	"cmp"
@@ -32,13 +32,13 @@ func (s *Service) command(ctx context.Context, in agentloop.Invocation) (string,
 		return "Usage: /heartbeat " + commandArgs, nil
 	}
 	err := s.submit(ctx, o)
-	if errors.Is(err, ErrNotFound) || errors.Is(err, session.ErrInvalid) {
+	if errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrInvalid) {
 		return err.Error(), nil
 	}
 	return fmt.Sprintf("%s the heartbeat of %s.", done, o.Agent), err
 }
 
-func describe(states []State) string {
+func describe(states []Status) string {
 	var lines []string
 	for _, s := range states {
 		status := "running"

@@ -1,7 +1,4 @@
-// Package wake binds heartbeats and schedules to a gateway: it reads their
-// config blocks, turns beats and jobs into messages for the agent loop, and
-// serves the API, the /heartbeat command and the schedule tool.
-package wake
+package heartbeat
 
 import (
 	"cmp"
@@ -15,22 +12,18 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// ErrNotFound marks an agent, heartbeat or schedule that does not exist.
-var ErrNotFound = errors.New("not found")
-
 // rescan is how late a job can be after the node that added it has died.
 const rescan = 10 * time.Second
 
-// Config sets up a [Service]. Store, Workspace and Check are required.
-type Config struct {
+// Host sets up a [Service]. Store, Workspace and Check are required.
+type Host struct {
 	Store      session.Store
-	Clustered  bool                          // other nodes share Store
-	Strategies map[string]heartbeat.Strategy // by agent, in place of the check and the cadence
+	Clustered  bool                // other nodes share Store
+	Strategies map[string]Strategy // by agent, in place of the check and the cadence
 	Log        *slog.Logger
 
 	// Workspace returns the owner's workspace for an agent, and whether the agent exists.
@@ -48,9 +41,9 @@ type Config struct {
 // Service runs a gateway's heartbeats and schedules. It needs the agent loop
 // only to run, so its tool and its command can be given to that loop.
 type Service struct {
-	cfg       Config
+	cfg       Host
 	loop      *agentloop.Loop // set before anything ticks
-	manager   *heartbeat.Manager
+	manager   *Manager
 	scheduler *schedule.Scheduler
 
 	mu     sync.Mutex
@@ -59,11 +52,11 @@ type Service struct {
 	seen   entries          // in a cluster, the last that the store showed
 }
 
-// New returns a service with no heartbeats. It does not use the store yet.
-func New(cfg Config) *Service {
+// NewService returns a service with no heartbeats. It does not use the store yet.
+func NewService(cfg Host) *Service {
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
 	s := &Service{cfg: cfg}
-	s.manager = heartbeat.New(beats{s}, heartbeat.Options{LoopTimesOut: true, OnPause: s.reportPause, Log: cfg.Log})
+	s.manager = New(beats{s}, Options{LoopTimesOut: true, OnPause: s.reportPause, Log: cfg.Log})
 	opts := schedule.Options{Log: cfg.Log}
 	if cfg.Clustered {
 		opts.Rescan = rescan
@@ -76,7 +69,7 @@ func New(cfg Config) *Service {
 
 // Update sets the config's heartbeats, by agent, and schedules, by name.
 // Unchanged ones go on as they were. After an error nothing has changed.
-func (s *Service) Update(heartbeats map[string]Heartbeat, schedules map[string]Schedule) error {
+func (s *Service) Update(heartbeats map[string]Config, schedules map[string]schedule.Config) error {
 	blocks := map[string]block{}
 	for agent, h := range heartbeats {
 		if err := s.admit(agent, h); err != nil {
@@ -84,7 +77,7 @@ func (s *Service) Update(heartbeats map[string]Heartbeat, schedules map[string]S
 		}
 		blocks[agent] = newBlock(h)
 	}
-	var jobs []Job
+	var jobs []schedule.Job
 	for _, name := range slices.Sorted(maps.Keys(schedules)) {
 		job, err := s.job(name, schedules[name])
 		if err != nil {
@@ -118,14 +111,14 @@ func (s *Service) Run(ctx context.Context, loop *agentloop.Loop) {
 }
 
 // admit checks a heartbeat, and what it names.
-func (s *Service) admit(agent string, h Heartbeat) error {
+func (s *Service) admit(agent string, h Config) error {
 	_, err := s.notify(h.Notify)
 	return cmp.Or(s.known(agent), invalid(h.Validate()), err, beatSession(agent).Validate())
 }
 
 func (s *Service) known(agent string) error {
 	if _, ok := s.cfg.Workspace(agent); !ok {
-		return fmt.Errorf("%w: there is no agent %q", ErrNotFound, agent)
+		return fmt.Errorf("%w: there is no agent %q", session.ErrNotFound, agent)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package wake_test
+package heartbeat_test
 
 import (
 	"cmp"
@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
+	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 )
 
 func TestACheckCostsNothingUntilThereIsWorkAndTokens(t *testing.T) {
 	h := fast("@say[Disk full. HEARTBEAT_OK]")
-	h.ActEveryNTicks, h.Check = new(0), "cat alert && rm alert"
+	h.ActEveryNTicks, h.Check = 0, "cat alert && rm alert"
 	w := start(t, h)
 	w.ticks(3)
 	w.spent.Store(true)
@@ -94,9 +95,9 @@ func TestFailedTurnsPauseAndTheUserIsToldOnce(t *testing.T) {
 	w := start(t, fast("@say[HEARTBEAT_OK]"))
 	w.broken.Store(true)
 	report, s := w.await(mainKey, 1, session.TypeReport), w.state()
-	w.check(strings.Contains(report.Text, "no credit") && s.Degraded && !s.Running && s.ConsecutiveErrors == 5, "%q %+v", report.Text, s)
+	w.check(strings.Contains(report.Text, "refuses the API key") && s.Degraded && !s.Running && s.ConsecutiveErrors == 5, "%q %+v", report.Text, s)
 	shown := w.say(mainKey, "/heartbeat")
-	w.check(strings.Contains(shown, "default: paused") && strings.Contains(shown, "no credit"), "%s", shown)
+	w.check(strings.Contains(shown, "default: paused") && strings.Contains(shown, "refuses the API key"), "%s", shown)
 
 	w.broken.Store(false)
 	w.say(session.Key{User: "ann", Name: "main"}, "/heartbeat resume")
@@ -108,7 +109,7 @@ func TestFailedTurnsPauseAndTheUserIsToldOnce(t *testing.T) {
 
 func TestATimeOutCountsAndAStopDoesNot(t *testing.T) {
 	h := fast("@hang[]")
-	h.MaxConsecutiveErrors = new(1)
+	h.MaxConsecutiveErrors = 1
 	w := start(t, h)
 	w.await(beatKey, 1, session.TypeTurnStart)
 	w.check(w.ticks(5).Actions == 1, "beats overlap")
@@ -134,13 +135,13 @@ func TestUpdateAndPut(t *testing.T) {
 
 	for want, errs := range map[error][]error{
 		session.ErrInvalid: {
-			w.wake.Put(ctx, "default", wake.Heartbeat{Interval: new(time.Duration(0))}),
-			w.wake.Put(ctx, "default", wake.Heartbeat{Notify: "a\nb"}),
-			w.wake.Update(nil, map[string]wake.Schedule{"a": {Prompt: "p", Cron: "soon"}}),
+			w.wake.Put(ctx, "default", with(func(c *heartbeat.Config) { c.Interval = 0 })),
+			w.wake.Put(ctx, "default", with(func(c *heartbeat.Config) { c.Notify = "a\nb" })),
+			w.wake.Update(nil, map[string]schedule.Config{"a": {Prompt: "p", Cron: "soon"}}),
 		},
-		wake.ErrNotFound: {
+		session.ErrNotFound: {
 			w.wake.Put(ctx, "nobody", fast("")),
-			w.wake.Update(nil, map[string]wake.Schedule{"a": {Prompt: "p", Cron: "@daily", Agent: "nobody"}}),
+			w.wake.Update(nil, map[string]schedule.Config{"a": {Prompt: "p", Cron: "@daily", Agent: "nobody"}}),
 			w.wake.Wake(ctx, "other"),
 			w.wake.CancelSchedule(ctx, session.Owner, "a"),
 		},
@@ -151,10 +152,10 @@ func TestUpdateAndPut(t *testing.T) {
 	}
 	w.check(w.state().Ticks >= 3, "a refusal changed it")
 
-	w.must(w.wake.Put(ctx, "default", wake.Heartbeat{Enabled: new(false), Model: "small"}))
+	w.must(w.wake.Put(ctx, "default", with(func(c *heartbeat.Config) { c.Enabled, c.Model = false, "small" })))
 	w.must(w.wake.Update(only(fast("")), nil))
 	h, _ := w.wake.Heartbeat(ctx, "default")
-	w.check(w.state() == wake.State{Name: "default"} && h.Model == "small", "%+v %+v", w.state(), h)
+	w.check(w.state() == heartbeat.Status{Name: "default"} && h.Model == "small", "%+v %+v", w.state(), h)
 
 	w.must(w.wake.Update(only(fast("@say[edited]")), nil))
 	w.check(w.await(mainKey, 1, session.TypeReport).Text == "edited", "the edited block does not hold")

@@ -1,4 +1,4 @@
-package wake
+package heartbeat
 
 import (
 	"context"
@@ -6,20 +6,19 @@ import (
 	"fmt"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
 const beatPrompt = "Your heartbeat woke you; no one is waiting. Carry out the mission in the message. " +
-	"Your answer is sent to the user, so if nothing needs their attention answer only " + heartbeat.Quiet + "."
+	"Your answer is sent to the user, so if nothing needs their attention answer only " + Quiet + "."
 
 func beatSession(agent string) session.Key { return session.Key{Name: "heartbeat:" + agent} }
 
-// beats is the agent loop as a [heartbeat.Loop]. A store or a gateway that is
+// beats is the agent loop as a [Loop]. A store or a gateway that is
 // unavailable is no fault of the agent, and so never leads to a pause.
 type beats struct{ *Service }
 
-func (b beats) Busy(ctx context.Context, state heartbeat.State) bool {
+func (b beats) Busy(ctx context.Context, state State) bool {
 	agent := state.Agent
 	if b.idle(agent, state.Ticks) {
 		return false // the tick will do nothing either way, so the store is not asked
@@ -34,17 +33,17 @@ func (b beats) Busy(ctx context.Context, state heartbeat.State) bool {
 // idle reports whether an agent's tick has nothing to check, and no cadence to keep.
 func (b beats) idle(agent string, tick int64) bool {
 	e, known := b.local()[agent]
-	return known && e.settings.Check == "" && b.cfg.Strategies[agent] == nil && !heartbeat.Default{Every: e.settings.cadence()}.Due(tick)
+	return known && e.settings.Check == "" && b.cfg.Strategies[agent] == nil && !Default{Every: e.settings.ActEveryNTicks}.Due(tick)
 }
 
-func (b beats) Act(ctx context.Context, beat heartbeat.Beat) error {
+func (b beats) Act(ctx context.Context, beat Beat) error {
 	agent := beat.Config.Agent
 	notify, err := b.notify(b.local()[agent].settings.Notify)
 	if err != nil {
 		return err
 	}
 	if b.cfg.Store.Lease().Expired() {
-		return heartbeat.ErrStopped
+		return ErrStopped
 	}
 	answer, err := b.loop.Ask(ctx, agentloop.Input{
 		Key: beatSession(agent), Kind: session.KindHeartbeat, Agent: agent, Text: beat.Prompt, Source: session.SourceHeartbeat,
@@ -57,14 +56,14 @@ func (b beats) Act(ctx context.Context, beat heartbeat.Beat) error {
 		b.cfg.Log.Warn("the outcome of a beat is unknown", "agent", agent, "error", err)
 		fallthrough
 	case err != nil, answer.Status == session.StatusStopped:
-		return heartbeat.ErrStopped
+		return ErrStopped
 	case answer.Status != session.StatusDone:
 		return errors.New(answer.Error)
 	}
 	return nil
 }
 
-func (s *Service) reportPause(ctx context.Context, state heartbeat.State) {
+func (s *Service) reportPause(ctx context.Context, state State) {
 	text := fmt.Sprintf("The heartbeat of agent %s has paused after %d errors in a row. The last: %s\nRestart it with /heartbeat resume %[1]s",
 		state.Agent, state.ConsecutiveErrors, state.LastError)
 	notify, err := s.notify(s.local()[state.Agent].settings.Notify)

@@ -1,34 +1,34 @@
-package wake
+package heartbeat
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 
-	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
 // block is a heartbeat of the config. Only its digest is ever stored, since a check may hold a secret.
 type block struct {
-	Heartbeat
+	Config
 	digest string
 }
 
-func newBlock(h Heartbeat) block {
+func newBlock(h Config) block {
 	data, _ := json.Marshal(h) // it holds only numbers and text
 	return block{h, fmt.Sprintf("%x", sha256.Sum256(data))}
 }
 
 // entry is a heartbeat in force. It lasts until the agent's block in the config changes.
 type entry struct {
-	Block string     // the digest of that block; "" if there is none
-	Put   *Heartbeat // overrides the block
-	State heartbeat.State
+	Block string  // the digest of that block; "" if there is none
+	Put   *Config // overrides the block
+	State State
 
-	settings Heartbeat
+	settings Config
 }
 
 // entries are keyed by agent. They are replaced, never changed, so readers need no lock.
@@ -38,11 +38,11 @@ type entries map[string]entry
 func (s *Service) settle(earlier entries) entries {
 	now := entries{}
 	for agent, b := range s.blocks {
-		now[agent] = entry{Block: b.digest, settings: b.Heartbeat}
+		now[agent] = entry{Block: b.digest, settings: b.Config}
 	}
 	for agent, e := range earlier {
 		if b := s.blocks[agent]; e.Block == b.digest && s.known(agent) == nil {
-			e.settings = valueOr(e.Put, b.Heartbeat)
+			e.settings = *cmp.Or(e.Put, &b.Config)
 			now[agent] = e
 		}
 	}
@@ -60,11 +60,9 @@ func (s *Service) install(next entries) {
 		if old, ok := s.live[agent]; ok && old.Block == e.Block && old.Put == e.Put {
 			continue
 		}
-		cfg, err := e.settings.config(agent)
-		if err == nil {
-			err = s.manager.Restore(cfg, s.strategy(agent, e.settings), e.State)
-		}
-		if err != nil { // only another version of the gateway can have stored such settings
+		cfg := e.settings
+		cfg.Agent = agent
+		if err := s.manager.Restore(cfg, s.strategy(agent, cfg), e.State); err != nil { // only another version of the gateway can have stored such settings
 			s.cfg.Log.Error("cannot start a heartbeat", "agent", agent, "error", err)
 		}
 	}
@@ -101,7 +99,7 @@ type order struct {
 	ID    string
 	Verb  string
 	Agent string
-	Put   *Heartbeat
+	Put   *Config
 }
 
 const (
@@ -115,8 +113,8 @@ const (
 func (s *Service) submit(ctx context.Context, o order) error {
 	if o.Verb != verbPut {
 		if h, ok := s.Heartbeat(ctx, o.Agent); !ok {
-			return fmt.Errorf("%w: agent %q has no heartbeat", ErrNotFound, o.Agent)
-		} else if !h.enabled() {
+			return fmt.Errorf("%w: agent %q has no heartbeat", session.ErrNotFound, o.Agent)
+		} else if !h.Enabled {
 			return fmt.Errorf("%w: the heartbeat of %q is disabled", session.ErrInvalid, o.Agent)
 		}
 	}

@@ -1,4 +1,4 @@
-package wake_test
+package heartbeat_test
 
 import (
 	"fmt"
@@ -7,15 +7,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 )
 
 // BenchmarkIdleHeartbeats measures the whole process, agent loop and store
 // included, while 10,000 heartbeats tick once a second. An op is one second.
 func BenchmarkIdleHeartbeats(b *testing.B) {
-	w, blocks := newWorld(b), map[string]wake.Heartbeat{}
+	w, blocks := newWorld(b), map[string]heartbeat.Config{}
 	for i := range 10_000 {
-		blocks[fmt.Sprint("agent", i)] = wake.Heartbeat{Interval: new(time.Second), ActEveryNTicks: new(0), Mission: "wait"}
+		blocks[fmt.Sprint("agent", i)] = with(func(c *heartbeat.Config) { c.Interval, c.ActEveryNTicks, c.Mission = time.Second, 0, "wait" })
 	}
 	w.must(w.wake.Update(blocks, nil))
 	w.run(w.wake)

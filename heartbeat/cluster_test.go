@@ -1,10 +1,10 @@
-package wake_test
+package heartbeat_test
 
 import (
 	"context"
 	"testing"
 
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -24,30 +24,30 @@ func (n node) Dead(_ context.Context, other session.Node) (bool, error) {
 func TestOneNodeTicksAndAllAgree(t *testing.T) {
 	w, ctx := newWorld(t), t.Context()
 	leases := map[session.Node]context.Context{}
-	join := func(id session.Node) (*wake.Service, context.CancelFunc) {
+	join := func(id session.Node) (*heartbeat.Service, context.CancelFunc) {
 		lease, lose := context.WithCancel(ctx)
 		leases[id] = lease
 		return w.serviceOn(node{w.store, id, leases}, true), lose
 	}
 	a, loseA := join(1)
 	b, _ := join(2)
-	for _, s := range []*wake.Service{a, b} {
-		w.must(s.Update(only(wake.Heartbeat{Mission: "from the config"}), nil))
+	for _, s := range []*heartbeat.Service{a, b} {
+		w.must(s.Update(only(with(func(c *heartbeat.Config) { c.Mission = "from the config" })), nil))
 		w.check(s.States(ctx)[0].Running, "it is not shown before a node leads")
 	}
 	w.run(a)
-	seen := func(what string, ok func(wake.State) bool) {
+	seen := func(what string, ok func(heartbeat.Status) bool) {
 		t.Helper()
 		w.eventually(what, func() bool { return ok(a.States(ctx)[0]) && ok(b.States(ctx)[0]) })
 	}
 	h := fast("@say[put]")
-	h.ActEveryNTicks = new(0)
+	h.ActEveryNTicks = 0
 	w.must(b.Put(ctx, "default", h))
-	seen("it ticks", func(s wake.State) bool { return s.Ticks > 3 })
+	seen("it ticks", func(s heartbeat.Status) bool { return s.Ticks > 3 })
 	w.run(b)
 	w.must(b.Wake(ctx, "default"))
 	w.must(b.Pause(ctx, "default"))
-	seen("it has acted and paused", func(s wake.State) bool { return s.Actions == 1 && !s.Running })
+	seen("it has acted and paused", func(s heartbeat.Status) bool { return s.Actions == 1 && !s.Running })
 	w.await(beatKey, 1, session.TypeTurnEnd)
 
 	ticks := b.States(ctx)[0].Ticks
@@ -57,9 +57,9 @@ func TestOneNodeTicksAndAllAgree(t *testing.T) {
 		return leader == 2
 	})
 	w.must(a.Wake(ctx, "default"))
-	seen("the successor goes on", func(s wake.State) bool { return s.Actions == 2 && !s.Running && s.Ticks == ticks })
+	seen("the successor goes on", func(s heartbeat.Status) bool { return s.Actions == 2 && !s.Running && s.Ticks == ticks })
 	w.check(w.await(mainKey, 2, session.TypeReport).Text == "put", "the successor lost the settings")
 	w.must(a.Resume(ctx, "default"))
-	seen("it ticks again", func(s wake.State) bool { return s.Ticks > ticks })
+	seen("it ticks again", func(s heartbeat.Status) bool { return s.Ticks > ticks })
 	w.check(w.model.Total.Load() == 2, "%d beats for two wakes", w.model.Total.Load())
 }

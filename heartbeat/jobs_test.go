@@ -1,4 +1,4 @@
-package wake_test
+package heartbeat_test
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/wake"
+	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -74,7 +74,7 @@ func TestACrashAfterAJobHasStartedDoesNotRepeatIt(t *testing.T) {
 	w.check(len(w.events(jobs[0].Session, session.TypeMessage)) == 1 && len(w.events(mainKey, session.TypeReport)) == 1, "it ran twice")
 }
 
-func (w *world) schedules() []wake.Job {
+func (w *world) schedules() []schedule.Job {
 	jobs, err := w.wake.Schedules(w.t.Context(), session.Owner)
 	w.must(err)
 	return jobs
@@ -82,7 +82,7 @@ func (w *world) schedules() []wake.Job {
 
 func TestAConfiguredJobReportsAndDoesNotOverlap(t *testing.T) {
 	w := newWorld(t)
-	w.must(w.wake.Update(nil, map[string]wake.Schedule{
+	w.must(w.wake.Update(nil, map[string]schedule.Config{
 		"digest": {Prompt: "@say[news]", Every: time.Second, Notify: "inbox"},
 		"slow":   {Prompt: "@hang[]", Every: time.Second},
 	}))

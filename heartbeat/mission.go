@@ -1,4 +1,4 @@
-package wake
+package heartbeat
 
 import (
 	"context"
@@ -12,8 +12,6 @@ import (
 	"sync"
 	"syscall"
 	"unicode"
-
-	"github.com/pulsegate/pulsegate/heartbeat"
 )
 
 const (
@@ -22,11 +20,11 @@ const (
 )
 
 // strategy returns an agent's own strategy, or else the one that its settings describe.
-func (s *Service) strategy(agent string, h Heartbeat) heartbeat.Strategy {
+func (s *Service) strategy(agent string, h Config) Strategy {
 	if own := s.cfg.Strategies[agent]; own != nil {
 		return hosted{own, s}
 	}
-	strategy := heartbeat.Default{Every: h.cadence()}
+	strategy := Default{Every: h.ActEveryNTicks}
 	if h.Check != "" {
 		strategy.HasPendingWork = func(ctx context.Context, agent string) (string, bool, error) {
 			dir, ok := s.cfg.Workspace(agent)
@@ -48,11 +46,11 @@ func (s *Service) spent(ctx context.Context, agent string) bool {
 
 // hosted adds the token budget and the mission file to a strategy. Neither costs an idle tick anything.
 type hosted struct {
-	heartbeat.Strategy
+	Strategy
 	s *Service
 }
 
-func (h hosted) BuildPrompt(ctx context.Context, t *heartbeat.Tick) (prompt string, err error) {
+func (h hosted) BuildPrompt(ctx context.Context, t *Tick) (prompt string, err error) {
 	dir, ok := h.s.cfg.Workspace(t.Config.Agent)
 	if !ok || h.s.spent(ctx, t.Config.Agent) {
 		return "", nil

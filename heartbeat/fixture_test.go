@@ -1,4 +1,4 @@
-package wake_test
+package heartbeat_test
 
 import (
 	"context"
@@ -15,7 +15,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/wake"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	"github.com/pulsegate/pulsegate/runner"
@@ -42,7 +41,7 @@ type world struct {
 	model         *fakemodel.Model
 	workspace     string
 	broken, spent atomic.Bool
-	wake          *wake.Service // the one whose tool and command the loop has
+	wake          *heartbeat.Service // the one whose tool and command the loop has
 }
 
 func newWorld(t testing.TB) *world {
@@ -50,7 +49,7 @@ func newWorld(t testing.TB) *world {
 	w.model.Intercept = func(rw http.ResponseWriter, _ fakemodel.Request) bool {
 		broken := w.broken.Load()
 		if broken {
-			fakemodel.Fail(rw, http.StatusForbidden, "forbidden", "no credit")
+			fakemodel.Fail(rw, http.StatusForbidden, "forbidden", "no access")
 		}
 		return broken
 	}
@@ -72,10 +71,10 @@ func newWorld(t testing.TB) *world {
 	return w
 }
 
-func (w *world) service() *wake.Service { return w.serviceOn(w.store, false) }
+func (w *world) service() *heartbeat.Service { return w.serviceOn(w.store, false) }
 
-func (w *world) serviceOn(store session.Store, clustered bool) *wake.Service {
-	return wake.New(wake.Config{
+func (w *world) serviceOn(store session.Store, clustered bool) *heartbeat.Service {
+	return heartbeat.NewService(heartbeat.Host{
 		Store: store, Clustered: clustered, Log: quiet, Check: shell.New(shell.Config{}).Check,
 		Workspace: func(agent string) (string, bool) { return w.workspace, agent != "nobody" },
 		Admits:    func(_ context.Context, user string) (bool, error) { return user != "removed", nil },
@@ -83,7 +82,7 @@ func (w *world) serviceOn(store session.Store, clustered bool) *wake.Service {
 	})
 }
 
-func (w *world) run(s *wake.Service) (stop func()) {
+func (w *world) run(s *heartbeat.Service) (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() { s.Run(ctx, w.loop) })
@@ -92,18 +91,27 @@ func (w *world) run(s *wake.Service) (stop func()) {
 }
 
 // start runs a world whose default agent has a heartbeat.
-func start(t *testing.T, h wake.Heartbeat) *world {
+func start(t *testing.T, h heartbeat.Config) *world {
 	w := newWorld(t)
 	w.must(w.wake.Update(only(h), nil))
 	w.run(w.wake)
 	return w
 }
 
-func only(h wake.Heartbeat) map[string]wake.Heartbeat { return map[string]wake.Heartbeat{"default": h} }
+func only(h heartbeat.Config) map[string]heartbeat.Config {
+	return map[string]heartbeat.Config{"default": h}
+}
 
 // fast is a heartbeat that acts on each of its quick ticks.
-func fast(mission string) wake.Heartbeat {
-	return wake.Heartbeat{Interval: new(5 * time.Millisecond), ActEveryNTicks: new(1), Mission: mission}
+func fast(mission string) heartbeat.Config {
+	return with(func(c *heartbeat.Config) { c.Interval, c.ActEveryNTicks, c.Mission = 5*time.Millisecond, 1, mission })
+}
+
+// with returns the defaults after a change.
+func with(change func(*heartbeat.Config)) heartbeat.Config {
+	cfg := heartbeat.NewConfig("")
+	change(&cfg)
+	return cfg
 }
 
 func (w *world) must(err error) {
@@ -127,10 +135,10 @@ func (w *world) eventually(what string, ok func() bool) {
 	}
 }
 
-func (w *world) state() wake.State { return w.wake.States(w.t.Context())[0] }
+func (w *world) state() heartbeat.Status { return w.wake.States(w.t.Context())[0] }
 
 // ticks waits for n more ticks.
-func (w *world) ticks(n int64) wake.State {
+func (w *world) ticks(n int64) heartbeat.Status {
 	w.t.Helper()
 	n += w.state().Ticks
 	w.eventually("ticks have passed", func() bool { return w.state().Ticks >= n })

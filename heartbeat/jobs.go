@@ -1,4 +1,4 @@
-package wake
+package heartbeat
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
@@ -18,16 +17,13 @@ import (
 const jobTimeout = 30 * time.Minute
 
 const jobPrompt = "The message is a scheduled job that is due now. Do it now; do not schedule it again. " +
-	"Your answer is sent to the user. If the job asks for silence when there is nothing to tell, answer only " + heartbeat.Quiet + "."
-
-// Job is a stored schedule, with a JSON form for the API.
-type Job = schedule.Job
+	"Your answer is sent to the user. If the job asks for silence when there is nothing to tell, answer only " + Quiet + "."
 
 // Tool returns the schedule tool.
 func (s *Service) Tool() tools.Tool { return s.scheduler.Tool() }
 
 // Schedules lists a user's schedules. Those of the config are the owner's.
-func (s *Service) Schedules(ctx context.Context, user string) ([]Job, error) {
+func (s *Service) Schedules(ctx context.Context, user string) ([]schedule.Job, error) {
 	list, err := s.scheduler.List(ctx, user)
 	return list, unavailable(err)
 }
@@ -39,7 +35,7 @@ func (s *Service) RescanSchedules() { s.scheduler.Rescan() }
 func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
 	switch err := s.scheduler.Cancel(ctx, user, id); {
 	case errors.Is(err, schedule.ErrNotFound):
-		return fmt.Errorf("%w: %w", ErrNotFound, err)
+		return fmt.Errorf("%w: %w", session.ErrNotFound, err)
 	case errors.Is(err, session.ErrInvalid):
 		return err
 	default:
@@ -48,23 +44,25 @@ func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
 }
 
 // job makes a job of an entry of the config.
-func (s *Service) job(name string, entry Schedule) (Job, error) {
-	when, whenErr := entry.when()
+func (s *Service) job(name string, entry schedule.Config) (schedule.Job, error) {
+	when, whenErr := entry.When()
 	notify, notifyErr := s.notify(entry.Notify)
-	job := Job{ID: name, Agent: cmp.Or(entry.Agent, agentloop.DefaultAgent), Prompt: entry.Prompt, When: when, Notify: notify}
+	job := schedule.Job{ID: name, Agent: cmp.Or(entry.Agent, agentloop.DefaultAgent), Prompt: entry.Prompt, When: when, Notify: notify}
 	job.Session.Name = schedule.SessionPrefix + name
 	if job.Agent != agentloop.DefaultAgent { // a session keeps its first agent, and the entry may change its own
 		job.Session.Name += ":" + job.Agent
 	}
-	return job, cmp.Or(s.known(job.Agent), invalid(whenErr), notifyErr, job.Session.Validate())
+	return job, cmp.Or(s.known(job.Agent), invalid(entry.Validate()), whenErr, notifyErr, job.Session.Validate())
 }
 
 // jobs is the agent loop as a [schedule.Loop].
 type jobs struct{ *Service }
 
-func (j jobs) Busy(ctx context.Context, job Job) (bool, error) { return j.busy(ctx, job.Session) }
+func (j jobs) Busy(ctx context.Context, job schedule.Job) (bool, error) {
+	return j.busy(ctx, job.Session)
+}
 
-func (j jobs) Start(ctx context.Context, job Job, id string) error {
+func (j jobs) Start(ctx context.Context, job schedule.Job, id string) error {
 	if user := job.Session.User; user != session.Owner && j.cfg.Admits != nil {
 		if admitted, err := j.cfg.Admits(ctx, user); !admitted {
 			return cmp.Or(err, invalid(fmt.Errorf("user %q no longer has access", user)))
