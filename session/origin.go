@@ -17,8 +17,6 @@ type Options struct {
 	Depth      int    `json:"depth,omitempty"` // how many agents lie above a sub-agent
 	RootSource Source `json:"for,omitempty"`   // who set off the agent at the top of those
 
-	Scratch bool `json:"scratch,omitempty"` // of format 1
-
 	History []*Message `json:"history,omitempty"` // earlier words of user and assistant that the sender brings along
 }
 
