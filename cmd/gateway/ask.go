@@ -28,7 +28,7 @@ type asking struct {
 }
 
 func askCommand(at *target) *cobra.Command {
-	a := &asking{Options: client.Options{GiveUp: scriptWait}}
+	a := &asking{Options: client.Options{GiveUp: scriptWait, Waits: true}}
 	cmd := at.remote(&cobra.Command{
 		Use:   "ask [TEXT...]",
 		Short: "Print one answer, for pipes and scripts",
@@ -42,7 +42,7 @@ func askCommand(at *target) *cobra.Command {
 	flags.StringVarP(&a.Agent, "agent", "a", "", "the `agent` of a new session")
 	flags.StringArrayVar(&a.images, "image", nil, "attach a picture from this `file`; may be repeated")
 	flags.DurationVar(&a.timeout, "timeout", 0, "stop the turn after this long, such as 90s")
-	flags.BoolVar(&a.approve, "approve", false, "allow every call that needs approval, instead of denying it")
+	flags.BoolVar(&a.approve, "approve", false, "allow, once each, the calls and hosts that need approval, instead of denying them")
 	flags.BoolVar(&a.asJSON, "json", false, "print the answer, its status and its token usage as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show the turn on standard error as it happens")
 	return cmd
@@ -117,18 +117,30 @@ func readAtMost(file *os.File) ([]byte, error) {
 	return data, err
 }
 
-// watcher answers the approvals of its own turn, so that a script never waits for a person.
+// watcher answers the approvals of its own turn's calls, so that a script never waits for a person.
 func (a *asking) watcher(s *client.Session) func(*client.Frame, session.Answer) {
 	progress := &transcript{screen: stream{os.Stderr}}
+	own := map[string]bool{} // by the call's id
 	return func(f *client.Frame, answer session.Answer) {
-		if a.verbose && f.Type != session.TypeMessage {
+		notice := f.Type == session.TypeNotice && f.Stored() && answer.Taken
+		if notice || a.verbose && f.Type != session.TypeMessage {
 			progress.show(f)
 		}
-		if f.Type == session.TypeApproval && answer.Taken {
-			if !a.approve {
-				progress.line(plain, "Denied a call to %s, which needs approval; --approve allows such calls.", f.Name)
-			}
-			_ = s.Approve(f.Call, a.approve) // if the session has ended, Ask says why
+		for _, call := range f.Calls {
+			own[call.ID] = answer.Taken
+		}
+		if f.Type != session.TypeApproval {
+			return
+		}
+		// If the session has ended and cannot take the answer, Ask says why.
+		switch {
+		case !own[f.Call]:
+			progress.line(plain, "An earlier %s waits for approval; /approve or /deny in this session answers it.", subject(&f.Event))
+		case a.approve:
+			_ = s.Decide(&f.Event, client.Once)
+		default:
+			progress.line(plain, "Denied a %s, which needs approval; --approve allows such calls.", subject(&f.Event))
+			_ = s.Decide(&f.Event, client.Deny)
 		}
 	}
 }
@@ -153,7 +165,12 @@ func outcome(answer session.Answer) error {
 	switch answer.Status {
 	case session.StatusDone:
 		return nil
+	case session.StatusCancelled:
+		return fmt.Errorf("%w: the message was withdrawn", errStopped)
 	case session.StatusStopped:
+		if answer.Error != "" {
+			return fmt.Errorf("%w: %s", errStopped, answer.Error)
+		}
 		return errStopped
 	}
 	return fmt.Errorf("the turn failed: %s", answer.Error)

@@ -42,7 +42,8 @@ func chatCommand(at *target) *cobra.Command {
 
 func runChat(ctx context.Context, at *target, opts client.Options) error {
 	interactive := isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
-	if opts.History = recentEvents; !interactive {
+	opts.History, opts.Waits = recentEvents, true
+	if !interactive {
 		opts.History, opts.GiveUp = 0, scriptWait
 	}
 	s, err := at.openSession(ctx, opts)
@@ -53,7 +54,7 @@ func runChat(ctx context.Context, at *target, opts client.Options) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 
-	c := &chat{session: s, key: opts.Key, opened: -1, questions: map[string]*client.Question{}}
+	c := &chat{session: s, key: opts.Key, opened: -1, questions: map[string]*client.Question{}, decided: map[int64]bool{}}
 	if !interactive {
 		c.screen = stream{os.Stdout}
 		return c.run(ctx, pipedLines(os.Stdin), nil)
@@ -97,7 +98,8 @@ type chat struct {
 
 	opened    int64                       // the newest event when the chat began
 	questions map[string]*client.Question // this chat's messages that have no final answer
-	approvals []string                    // the calls that wait
+	decided   map[int64]bool              // the seqs of the approvals whose answers are on their way
+	prompted  int64                       // the seq of the approval that was last asked about
 	running   bool
 	leaving   bool  // another Ctrl-C leaves
 	failure   error // of the last message that got no answer
@@ -107,6 +109,8 @@ type input struct {
 	line string
 	err  error
 }
+
+func (in input) word() string { return strings.ToLower(strings.TrimSpace(in.line)) }
 
 func (c *chat) run(ctx context.Context, readLine func() (string, error), interrupts <-chan bool) error {
 	inputs := make(chan input)
@@ -124,6 +128,7 @@ func (c *chat) run(ctx context.Context, readLine func() (string, error), interru
 			}
 			held = nil
 		} else if held != nil {
+			c.denyOwn()
 			next = nil
 		}
 		select {
@@ -148,39 +153,27 @@ func (c *chat) run(ctx context.Context, readLine func() (string, error), interru
 }
 
 // isDue holds a piped line, or the pipe's end, until the lines before are answered or need it.
-// An approval that the line does not answer is denied, since no later line will.
 func (c *chat) isDue(in input) bool {
-	word := strings.ToLower(strings.TrimSpace(in.line))
-	if c.editor != nil || len(c.questions) == 0 || word == "/stop" {
+	if c.editor != nil || in.word() == "/stop" {
 		return true
 	}
-	if _, answers := verdict(word); answers {
-		return len(c.approvals) > 0
+	if _, answers := verdicts[in.word()]; answers && c.approvalFor(in.word()) != nil {
+		return true
 	}
-	for _, q := range c.questions {
-		for q.Taken && len(c.approvals) > 0 {
-			c.decide(false)
-		}
-	}
-	return false
-}
-
-func verdict(word string) (allow, answers bool) {
-	allow = word == "y" || word == "yes" || word == "/approve"
-	return allow, allow || word == "n" || word == "no" || word == "/deny"
+	return len(c.questions) == 0 && len(c.decided) == 0
 }
 
 // take acts on a line, and reports whether the chat is over.
 func (c *chat) take(in input) (done bool, err error) {
 	c.leaving = false
-	word := strings.ToLower(strings.TrimSpace(in.line))
-	switch allow, answers := verdict(word); {
+	word := in.word()
+	switch verdict, answers := verdicts[word]; {
 	case errors.Is(in.err, io.EOF), word == "/quit", word == "/exit":
 		return true, c.failure
 	case in.err != nil:
 		return true, in.err
-	case answers && len(c.approvals) > 0:
-		c.decide(allow)
+	case answers && c.approvalFor(word) != nil:
+		c.decide(c.approvalFor(word), verdict)
 	case word != "":
 		c.send(in.line)
 	}
@@ -196,13 +189,6 @@ func (c *chat) send(text string) {
 	} else {
 		c.questions[id] = &client.Question{ID: id}
 	}
-}
-
-func (c *chat) decide(allow bool) {
-	if err := c.session.Approve(c.approvals[0], allow); err != nil {
-		c.refused(err)
-	}
-	c.approvals = c.approvals[1:]
 }
 
 func (c *chat) refused(err error) {
@@ -237,7 +223,7 @@ func (c *chat) receive(f *client.Frame) {
 	_, own := c.questions[f.ID]
 	maps.DeleteFunc(c.questions, func(_ string, q *client.Question) bool {
 		final, err := q.Apply(f)
-		if final && q.Status != session.StatusStopped {
+		if final && !errors.Is(outcome(q.Answer), errStopped) {
 			c.fail(cmp.Or(err, outcome(q.Answer)))
 		}
 		return final
@@ -259,21 +245,22 @@ func (c *chat) receive(f *client.Frame) {
 			c.editor.remember(f.Text)
 		}
 	case session.TypeTurnStart, session.TypeTurnEnd:
-		if c.running, c.approvals, c.leaving = f.Type == session.TypeTurnStart, nil, false; !c.running {
+		if c.running, c.leaving = f.Type == session.TypeTurnStart, false; !c.running {
 			c.line(plain, "")
 		}
-	case session.TypeApproval:
-		c.approvals = append(c.approvals, f.Call)
-		c.line(yellow, "  Allow it? Answer y or n.")
-	case session.TypeDecision, session.TypeToolResult:
-		c.approvals = slices.DeleteFunc(c.approvals, func(call string) bool { return call == f.Call })
+	}
+	maps.DeleteFunc(c.decided, func(seq int64, _ bool) bool {
+		return !slices.ContainsFunc(c.waits, func(e *session.Event) bool { return e.Seq == seq })
+	})
+	if f.Stored() && (f.Seq >= c.opened || c.editor == nil) { // in the history, its answer may be yet to come
+		c.prompt()
 	}
 }
 
 func (c *chat) greet(ready *client.Frame) {
 	switch c.running = ready.Running; {
 	case ready.Restarted:
-		c.opened, c.approvals = 0, nil
+		c.opened, c.prompted = 0, 0
 		c.line(dim, "(the session was deleted, and begins again)")
 	case c.opened >= 0:
 		c.line(dim, "(reconnected)")

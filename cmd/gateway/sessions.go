@@ -57,7 +57,7 @@ func onSessions(at *target, cmd *cobra.Command, run func(context.Context, sessio
 func listSessions(ctx context.Context, s sessions, asJSON bool) error {
 	lines, table := json.NewEncoder(os.Stdout), tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	if !asJSON {
-		fmt.Fprintln(table, "KEY\tAGENT\tEVENTS\tUPDATED\tSTATE\tTITLE")
+		fmt.Fprintln(table, "KEY\tKIND\tAGENT\tEVENTS\tUPDATED\tSTATE\tTITLE")
 	}
 	for info, err := range s.Sessions(ctx) {
 		state := "idle"
@@ -67,8 +67,8 @@ func listSessions(ctx context.Context, s sessions, asJSON bool) error {
 		if err == nil && asJSON {
 			err = lines.Encode(info)
 		} else if err == nil {
-			_, err = fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s\n",
-				info.Key, info.Agent, info.Seq, info.Updated.Local().Format("2006-01-02 15:04"), state, session.Excerpt(info.Title, 50))))
+			_, err = fmt.Fprint(table, printable(fmt.Sprintf("%s\t%s\t%s\t%d\t%s\t%s\t%s\n",
+				info.Key, info.Kind, info.Agent, info.Seq, info.Updated.Local().Format("2006-01-02 15:04"), state, session.Excerpt(info.Title, 50))))
 		}
 		if err != nil {
 			return err

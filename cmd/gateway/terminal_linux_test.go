@@ -65,7 +65,7 @@ func TestInATerminal(t *testing.T) {
 	lastSaid("one\ntwo\nthree")
 
 	press(execCall + "\r")
-	chat.await("Allow it?")
+	chat.await("Allow the call to exec?")
 	press("y\r")
 	turns(5)
 	lastSaid("42\n")

@@ -38,6 +38,7 @@ type transcript struct {
 	shown    []byte
 	streamed int // bytes of shown that the present attempt has confirmed
 	thinking bool
+	waits    client.Waits
 }
 
 // line shows a remark on a line of its own.
@@ -73,6 +74,11 @@ func (t *transcript) endAnswer() {
 }
 
 func (t *transcript) show(f *client.Frame) {
+	for _, asked := range t.waits.Apply(f) {
+		if ending := waitEnding(f); ending != "" {
+			t.line(dim, "(%s: %s)", subject(asked), ending)
+		}
+	}
 	if f.Reset {
 		t.streamed = 0
 	}
@@ -93,14 +99,48 @@ func (t *transcript) show(f *client.Frame) {
 		}
 	case session.TypeTurnEnd:
 		t.endAnswer()
-		if f.Error != "" {
-			t.line(red, "The turn failed: %s", f.Error)
-		} else if f.Status != session.StatusDone {
-			t.line(dim, "(%s)", f.Status)
-		}
+		t.endTurn(f)
 	default:
 		t.remark(f)
 	}
+}
+
+func (t *transcript) endTurn(f *client.Frame) {
+	switch {
+	case f.Status == session.StatusDone:
+	case f.Error == "":
+		t.line(dim, "(%s)", f.Status)
+	case f.Status == session.StatusStopped:
+		t.line(yellow, "(stopped) %s", f.Error)
+	default:
+		t.line(red, "The turn failed: %s", f.Error)
+	}
+	if f.Detail != "" {
+		t.line(dim, "%s", f.Detail)
+	}
+}
+
+// subject names what an approval or a request is about.
+func subject(asked *session.Event) string {
+	if asked.Host != "" {
+		return fmt.Sprintf("call to %s that reaches %s", asked.Name, asked.Host)
+	}
+	return "call to " + asked.Name
+}
+
+// waitEnding says how f has ended a wait, unless it is a call's result, which speaks for itself.
+func waitEnding(f *client.Frame) string {
+	switch {
+	case f.Type != session.TypeDecision:
+		return ""
+	case f.Expired:
+		return "expired, since nobody answered in time"
+	case f.Always:
+		return "allowed always"
+	case f.Status == session.StatusOK:
+		return "allowed"
+	}
+	return string(f.Status)
 }
 
 // remark shows the frames that are no part of an answer.
@@ -113,7 +153,13 @@ func (t *transcript) remark(f *client.Frame) {
 			t.line(dim, "[%s] %s", f.Source, session.Excerpt(f.Text, 200))
 		}
 	case session.TypeApproval: // in full, since this is what the user agrees to
-		t.line(yellow, "? %s needs approval: %s", f.Name, f.Args)
+		if f.Host != "" {
+			t.line(yellow, "? %s needs approval to reach %s: %s", f.Name, f.Host, f.Args)
+		} else {
+			t.line(yellow, "? %s needs approval: %s", f.Name, f.Args)
+		}
+	case session.TypeRequest:
+		t.line(yellow, "? %s waits for another client's answer: %s", f.Name, f.Args)
 	case session.TypeProgress:
 		t.line(dim, "  %s", session.Excerpt(f.Text, 200))
 	case session.TypeToolResult:
@@ -126,6 +172,18 @@ func (t *transcript) remark(f *client.Frame) {
 		t.line(yellow, "[%s] %s", f.Source, f.Text)
 	case session.TypeNotice:
 		t.line(dim, "%s", f.Text)
+	case session.TypeTaskEnd:
+		if f.Status == session.StatusAbandoned {
+			t.line(yellow, "(task %s did not end, and may still run)", f.Task)
+		}
+	case session.TypeWithdrawn:
+		t.line(dim, "(a waiting message was withdrawn)")
+	case session.TypeRetry:
+		t.line(dim, "(the last question is asked again)")
+	case session.TypeTitle:
+		t.line(dim, "(renamed to %q)", f.Text)
+	case session.TypeFork:
+		t.line(dim, "(forked from session %s)", f.Name)
 	case session.TypeCompacted:
 		t.line(dim, "(the context was compacted)")
 	case client.TypeDisconnected:

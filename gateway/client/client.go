@@ -11,11 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -67,99 +65,6 @@ func New(address, token string, tlsConfig *tls.Config) (*Client, error) {
 
 // Close ends the idle HTTP connections. Sessions are closed on their own.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
-// Message is what a user says.
-type Message struct {
-	ID     string          `json:"id,omitempty"` // the gateway runs a repeated one only once
-	Text   string          `json:"text"`
-	Images []session.Image `json:"images,omitempty"`
-}
-
-// Receipt says what became of a posted message.
-type Receipt struct {
-	Seq       int64  `json:"seq"` // 0 for a command
-	Duplicate bool   `json:"duplicate"`
-	Notice    string `json:"notice"` // a command's reply
-}
-
-// Info describes a session.
-type Info struct {
-	Key        string    `json:"key"`
-	Agent      string    `json:"agent"`
-	Title      string    `json:"title"`
-	Seq        int64     `json:"seq"`
-	Running    bool      `json:"running"`
-	Updated    time.Time `json:"updated"`
-	Generation int64     `json:"generation"`
-}
-
-// Post returns once a message is stored, or a command carried out.
-func (c *Client) Post(ctx context.Context, key string, m Message) (receipt Receipt, err error) {
-	err = c.Call(ctx, http.MethodPost, sessionPath(key)+"/messages", m, &receipt)
-	return receipt, err
-}
-
-// Stop returns once all that a session had going is gone.
-func (c *Client) Stop(ctx context.Context, key string) error {
-	return c.Call(ctx, http.MethodPost, sessionPath(key)+"/stop", nil, nil)
-}
-
-// Delete stops a session and removes it.
-func (c *Client) Delete(ctx context.Context, key string) error {
-	return c.Call(ctx, http.MethodDelete, sessionPath(key), nil, nil)
-}
-
-// Info describes one session. For a missing one it returns an [*Error] with the code not_found.
-func (c *Client) Info(ctx context.Context, key string) (info Info, err error) {
-	err = c.Call(ctx, http.MethodGet, sessionPath(key), nil, &info)
-	return info, err
-}
-
-// Sessions yields the user's sessions, the last updated first.
-func (c *Client) Sessions(ctx context.Context) iter.Seq2[Info, error] {
-	return func(yield func(Info, error) bool) {
-		for cursor, more := "", true; more; more = cursor != "" {
-			var page struct {
-				Sessions []Info
-				Next     string
-			}
-			if err := c.Call(ctx, http.MethodGet, "/api/sessions?limit=1000&cursor="+url.QueryEscape(cursor), nil, &page); err != nil {
-				yield(Info{}, err)
-				return
-			}
-			for _, info := range page.Sessions {
-				if !yield(info, nil) {
-					return
-				}
-			}
-			cursor = page.Next
-		}
-	}
-}
-
-// Events yields a session's stored events after a seq.
-func (c *Client) Events(ctx context.Context, key string, since int64) iter.Seq2[*session.Event, error] {
-	return func(yield func(*session.Event, error) bool) {
-		body, err := c.do(ctx, http.MethodGet, sessionPath(key)+"/events?since="+strconv.FormatInt(since, 10), nil)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		defer body.Close()
-		for lines := json.NewDecoder(body); ; {
-			var line json.RawMessage
-			var e *session.Event
-			if err = lines.Decode(&line); errors.Is(err, io.EOF) {
-				return
-			} else if err == nil {
-				e, err = session.Decode(line)
-			}
-			if !yield(e, err) || err != nil {
-				return
-			}
-		}
-	}
-}
 
 // Export writes an archive of the named sessions or, with no keys, of everything. It is the owner's alone.
 func (c *Client) Export(ctx context.Context, w io.Writer, keys ...string) error {
@@ -243,7 +148,7 @@ func (c *Client) refusal(res *http.Response) error {
 	return &body.Error
 }
 
-// sessionPath escapes dots too, since "." and ".." are keys like any other.
-func sessionPath(key string) string {
-	return "/api/sessions/" + strings.ReplaceAll(url.PathEscape(key), ".", "%2E")
-}
+func sessionPath(key string) string { return "/api/sessions/" + segment(key) }
+
+// segment escapes dots too, since "." and ".." are names like any other.
+func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }

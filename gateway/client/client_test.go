@@ -81,7 +81,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) start() {
-	g, err := gateway.New(w.t.Context(), w.cfg, gateway.Options{Log: slog.New(slog.DiscardHandler)})
+	g, err := gateway.New(w.t.Context(), w.cfg, gateway.Options{Tools: askingTools, Log: slog.New(slog.DiscardHandler)})
 	must(w.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	hurry, done := make(chan struct{}), make(chan error)

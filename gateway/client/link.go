@@ -132,7 +132,7 @@ func readFrame(ws *websocket.Conn, within time.Duration) (*Frame, error) {
 }
 
 // serve passes frames both ways until the connection ends.
-func (s *Session) serve(l link) (err error) {
+func (s *Session) serve(l link) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
@@ -140,7 +140,19 @@ func (s *Session) serve(l link) (err error) {
 	helpers.Go(func() { s.write(ctx, l.ws) })
 	helpers.Go(func() { <-ctx.Done(); l.ws.Close() })
 
-	for f := l.ready; err == nil; f, err = readFrame(l.ws, silence) {
+	if err := s.deliver(l.ready); err != nil {
+		return err
+	}
+	for ; len(s.older) > 0; s.older = s.older[1:] {
+		if err := s.deliver(&Frame{Event: *s.older[0]}); err != nil {
+			return err
+		}
+	}
+	for {
+		f, err := readFrame(l.ws, silence)
+		if err != nil {
+			return err
+		}
 		if f.Stored() {
 			s.seq = f.Seq
 		}
@@ -150,7 +162,6 @@ func (s *Session) serve(l link) (err error) {
 			}
 		}
 	}
-	return err
 }
 
 // write leaves a broken connection for the reader to find, who may yet learn why it broke.

@@ -19,24 +19,37 @@ const (
 
 // request is a frame for the gateway.
 type request struct {
-	Type string `json:"type"`
-	Message
-	Call  string `json:"call,omitempty"`
-	Allow *bool  `json:"allow,omitempty"`
+	Type      string          `json:"type"`
+	ID        string          `json:"id"`
+	Text      string          `json:"text,omitempty"`
+	Images    []session.Image `json:"images,omitempty"`
+	KeepTasks bool            `json:"keep_tasks,omitempty"`
+	*reply
+
+	// settledBy is set for a reply, which gets no acknowledgement: an event shows that it is no longer needed.
+	settledBy func(*session.Event) bool
 }
 
-type letter struct {
-	id, call string
-	frame    []byte
-	sent     bool
-	stopped  bool // a stop came after it, so that it must not be tried later than the stop
+// stops reports whether r ends the turn.
+func (r request) stops() bool {
+	command := strings.TrimSpace(r.Text)
+	return r.Type == "stop" || strings.EqualFold(command, "/stop") || strings.EqualFold(command, "/new")
+}
+
+// pending is a request that the gateway has not answered.
+type pending struct {
+	id        string
+	settledBy func(*session.Event) bool
+	frame     []byte
+	sent      bool
+	stopped   bool // a stop came after it, so it is not retried: it would run after that stop
 }
 
 // outbox keeps requests, in order, until the gateway has answered them.
 type outbox struct {
-	due     chan struct{} // there is something to send
-	mu      sync.Mutex
-	letters []*letter
+	due   chan struct{} // there is something to send
+	mu    sync.Mutex
+	queue []*pending
 }
 
 func (o *outbox) add(r request) error {
@@ -49,18 +62,16 @@ func (o *outbox) add(r request) error {
 	if frame.Len() > MaxFrame {
 		return fmt.Errorf("%w: a message holds at most %d MiB", session.ErrInvalid, MaxFrame>>20)
 	}
-	command := strings.TrimSpace(r.Text)
-	stops := strings.EqualFold(command, "/stop") || strings.EqualFold(command, "/new")
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.letters) >= MaxPending {
+	if len(o.queue) >= MaxPending {
 		return &Error{Code: "busy", Message: fmt.Sprintf("%d messages already wait for the gateway", MaxPending)}
 	}
-	for _, l := range o.letters {
-		l.stopped = l.stopped || stops
+	for _, p := range o.queue {
+		p.stopped = p.stopped || r.stops()
 	}
-	o.letters = append(o.letters, &letter{id: r.ID, call: r.Call, frame: frame.Bytes()})
+	o.queue = append(o.queue, &pending{id: r.ID, settledBy: r.settledBy, frame: frame.Bytes()})
 	select {
 	case o.due <- struct{}{}:
 	default:
@@ -72,9 +83,9 @@ func (o *outbox) add(r request) error {
 func (o *outbox) take(all bool) (frames [][]byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, l := range o.letters {
-		if all || !l.sent {
-			l.sent, frames = true, append(frames, l.frame)
+	for _, p := range o.queue {
+		if all || !p.sent {
+			p.sent, frames = true, append(frames, p.frame)
 		}
 	}
 	return frames
@@ -82,25 +93,24 @@ func (o *outbox) take(all bool) (frames [][]byte) {
 
 // settle removes the request that f answers. It reports false for the refusal
 // of one that was settled before, such as an approval that was sent twice.
-func (o *outbox) settle(f *Frame) (news bool) {
+func (o *outbox) settle(f *Frame) (deliver bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	answered := func(l *letter) bool { return l.id == f.ID }
+	answered := func(p *pending) bool { return p.id == f.ID }
 	switch f.Type {
 	case TypeAck, session.TypeNotice, TypeError:
-	case session.TypeDecision, session.TypeToolResult:
-		answered = func(l *letter) bool { return l.call != "" && l.call == f.Call }
 	default:
+		o.queue = slices.DeleteFunc(o.queue, func(p *pending) bool { return p.settledBy != nil && p.settledBy(&f.Event) })
 		return true
 	}
-	i := slices.IndexFunc(o.letters, answered)
+	i := slices.IndexFunc(o.queue, answered)
 	switch {
 	case i < 0:
 		return f.Type != TypeError || f.ID == ""
-	case f.Code == "unavailable" && !o.letters[i].stopped:
-		o.letters[i].sent, f.Retrying = false, true
+	case f.Code == "unavailable" && !o.queue[i].stopped:
+		o.queue[i].sent, f.Retrying = false, true
 	default:
-		o.letters = slices.Delete(o.letters, i, i+1)
+		o.queue = slices.Delete(o.queue, i, i+1)
 	}
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/pulsegate/pulsegate/session"
@@ -49,6 +50,7 @@ type Options struct {
 	Key     string        // "main" by default
 	Agent   string        // counts only for a session that is yet to begin
 	History int64         // how many of the newest stored events come first
+	Waits   bool          // the approvals and requests that still wait come before those, however old they are
 	GiveUp  time.Duration // end the session after this long without a connection; 0 for never
 }
 
@@ -67,6 +69,7 @@ type Session struct {
 	// The place in the log, which only the goroutine that reads uses.
 	seq, generation int64
 	restarted       bool
+	older           Waits // from before that place; they follow the first ready frame
 }
 
 // Open connects to a session, which must be closed. ctx bounds only this first attempt.
@@ -77,6 +80,13 @@ func (c *Client) Open(ctx context.Context, opts Options) (*Session, error) {
 	link, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Waits && s.seq > 0 {
+		if s.older, err = c.Waits(ctx, opts.Key); err != nil {
+			link.ws.Close()
+			return nil, err
+		}
+		s.older = slices.DeleteFunc(s.older, func(e *session.Event) bool { return e.Seq > s.seq })
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
@@ -103,15 +113,20 @@ func (s *Session) Close() {
 // m has none. An ack, a notice or an error with that id follows.
 func (s *Session) Send(m Message) (id string, err error) {
 	m.ID = cmp.Or(m.ID, rand.Text())
-	return m.ID, s.queue(request{Type: "message", Message: m})
+	return m.ID, s.queue(request{Type: "message", ID: m.ID, Text: m.Text, Images: m.sendable().Images})
 }
 
 // Stop queues a stop, and returns the id of the notice that will confirm it.
 func (s *Session) Stop() (id string, err error) { return s.Send(Message{Text: "/stop"}) }
 
-// Approve queues the answer to an approval.
-func (s *Session) Approve(call string, allow bool) error {
-	return s.queue(request{Type: "approve", Message: Message{ID: rand.Text()}, Call: call, Allow: &allow})
+// StopTurn is [Session.Stop] for the turn alone: background tasks go on.
+func (s *Session) StopTurn() (id string, err error) {
+	id = rand.Text()
+	return id, s.queue(request{Type: "stop", ID: id, KeepTasks: true})
+}
+
+func (s *Session) queueReply(kind string, r *reply, settledBy func(*session.Event) bool) error {
+	return s.queue(request{Type: kind, ID: rand.Text(), reply: r, settledBy: settledBy})
 }
 
 func (s *Session) queue(r request) error {
