@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,7 +28,14 @@ func (t *turn) round(ctx context.Context, reply Reply) error {
 	if err := t.session.Record(ctx, *t.assistant(reply)); err != nil {
 		return err
 	}
-	return t.makeCalls(ctx, reply.Calls)
+	err := t.makeCalls(ctx, reply.Calls)
+	if errors.Is(err, tools.ErrWaiting) { // the notices cannot wait that long, and their notes have no place in an open round
+		for i := range t.outcome.Notices {
+			t.outcome.Notices[i].Note = ""
+		}
+		return cmp.Or(t.flushNotices(ctx), err)
+	}
+	return err
 }
 
 // finishRound makes the calls that a wait has left without a result.
@@ -91,7 +99,7 @@ func (t *turn) resolve(call session.Call) session.Call {
 	if call.Fault != "" {
 		return call
 	}
-	if call.Name == callTool {
+	if call.Name == callTool && !slices.ContainsFunc(t.Tools, named(callTool)) {
 		call = unwrapCall(call)
 	}
 	if tool := t.tool(call.Name); tool.Schema != nil {
@@ -106,13 +114,17 @@ func (t *turn) resolve(call session.Call) session.Call {
 // tool returns the named tool, whether or not it was offered, or one that tells the model of its mistake.
 func (t *turn) tool(name string) tools.Tool {
 	for _, list := range [][]tools.Tool{t.offered, t.Tools} {
-		if i := slices.IndexFunc(list, func(tool tools.Tool) bool { return tool.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(list, named(name)); i >= 0 {
 			return list[i]
 		}
 	}
 	return tools.Tool{Run: func(context.Context, tools.Call) (tools.Result, error) {
 		return tools.Result{}, fmt.Errorf("there is no tool named %q; use one of those on offer", name)
 	}}
+}
+
+func named(name string) func(tools.Tool) bool {
+	return func(tool tools.Tool) bool { return tool.Name == name }
 }
 
 // call returns the result event of a call, or an error if it waits or the turn ended first.

@@ -28,8 +28,13 @@ const (
 	callTool  = "call_tool"
 )
 
-var callToolSchema = json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},` +
-	`"arguments":{"type":"object","description":"as the tool's schema says","additionalProperties":true}},"required":["name","arguments"]}`)
+// The model is asked for the arguments as text, since an object with no properties is one that
+// some providers refuse and others leave empty. An object is understood as well.
+var (
+	callToolSchema = json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},` +
+		`"arguments":{"type":"string","description":"a JSON object, as the tool's schema says"}},"required":["name","arguments"]}`)
+	innerCallSchema = json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}}}`)
+)
 
 // group is a [tools.Group] with those of its tools that the agent has.
 type group struct {
@@ -116,12 +121,12 @@ func unwrapCall(call session.Call) session.Call {
 		Name      string
 		Arguments json.RawMessage
 	}
-	err := json.Unmarshal(schema.Convert(callToolSchema, call.Args), &inner)
-	if len(inner.Arguments) == 0 || string(inner.Arguments) == "null" {
+	err := json.Unmarshal(schema.Convert(innerCallSchema, call.Args), &inner)
+	if len(inner.Arguments) == 0 {
 		inner.Arguments = json.RawMessage("{}")
 	}
 	if err != nil || inner.Name == "" || inner.Name == callTool || inner.Arguments[0] != '{' {
-		call.Fault = callTool + " takes another tool's name, and its arguments as an object"
+		call.Fault = callTool + " takes another tool's name, and its arguments as a JSON object"
 		return call
 	}
 	call.Name, call.Args = session.Excerpt(inner.Name, 64), inner.Arguments

@@ -288,3 +288,14 @@ func TestAMessageThatModerationRefusesWedgesNothing(t *testing.T) {
 		t.Error("a refused prompt cost the session its messages")
 	}
 }
+
+func TestARefusalThatDoesNotRecurCostsNoMessage(t *testing.T) {
+	m, refusals := talked(t, 2), []error{runner.ErrModerated}
+	m.answer(t, runner.Agent{Model: &chatty{refuse: func(runner.Request) (err error) {
+		err, refusals = errors.Join(refusals...), nil
+		return err
+	}}}, "hello")
+	if cleared := m.of(session.TypeCompacted); len(cleared) > 0 {
+		t.Errorf("cleared %+v", cleared)
+	}
+}

@@ -29,6 +29,8 @@ var replies = map[string][2]string{
 	"Write <think>a</think> for that.":                      {},
 	"<think> is a tag.":                                     {},
 	"The <|im_end|> token ends a turn.":                     {},
+	"Its end is </think>\n\nThat is all.":                   {},
+	"Tokens:\n- <|im_end|>\n- <|eot_id|>":                   {},
 	`It ends in "<|im_end|>".`:                              {},
 	"A <tool_call> tag holds JSON, up to </tool_call>.":     {},
 	"```\n<tool_call>{\"name\":\"f\"}</tool_call>\n```":     {},

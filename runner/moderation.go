@@ -26,6 +26,9 @@ func (t *turn) withoutModerated(ctx context.Context, messages []*session.Message
 			return refusal
 		}
 		t.session.Reset()
+		if send(ctx, messages, true) == nil {
+			continue // it goes by chance or by the answer, so no message can be blamed
+		}
 		t.session.Notice("The provider's moderation refuses something in this conversation. Looking for it.")
 		refused, err := findModerated(ctx, messages, send)
 		if err != nil {

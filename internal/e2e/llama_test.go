@@ -16,7 +16,7 @@ import (
 	. "github.com/pulsegate/pulsegate/internal/gatewaytest" //nolint:revive // the words that these tests are written in
 )
 
-const llamaWindow = 2048
+const llamaWindow = 1024
 
 func startLlama(t *testing.T) (url string) {
 	model := os.Getenv("LLAMA_MODEL")
@@ -45,7 +45,7 @@ func TestLlama(t *testing.T) {
 	for _, api := range []string{"chat", "responses", "anthropic"} {
 		t.Run(api, func(t *testing.T) {
 			g := Start(t, M{
-				"model":  M{"base_url": url + "/v1", "api": api, "name": "local", "temperature": 0, "max_tokens": 200},
+				"model":  M{"base_url": url + "/v1", "api": api, "name": "local", "temperature": 0, "max_tokens": 150},
 				"agents": M{"default": M{"prompt": "You are a helpful assistant. Answer in one sentence.", "tools": []string{}}},
 			})
 			check, err := g.Command("check", "--live", "--config", g.ConfigPath).CombinedOutput()
@@ -71,7 +71,7 @@ func TestLlama(t *testing.T) {
 
 			for day := 1; len(c.Seen.Of("compacted")) == 0; day++ {
 				Check(t, day < 30, "a window of %d tokens never filled", llamaWindow)
-				ask(fmt.Sprintf("My diary, day %d. %sWhat colour is the sky on a clear day?", day, strings.Repeat("I walked to the harbour and watched the boats. ", 25)))
+				ask(fmt.Sprintf("My diary, day %d. %sWhat colour is the sky on a clear day?", day, strings.Repeat("I walked to the harbour and watched the boats. ", 6)))
 			}
 			t.Logf("the summary: %q", c.Seen.Of("compacted").Last().Text)
 			contains(t, ask("What is the capital of Spain?").Answer(), "Madrid")

@@ -64,12 +64,22 @@ func (m *Model) discover(ctx context.Context, load bool) (found limits, lasts ti
 	default:
 		found, err = m.askOllama(ctx, load)
 	}
-	// A server that is down or starting answers at once, and must be asked before its first request.
-	refused, _ := errors.AsType[*wire.Refusal](err)
-	if op, _ := errors.AsType[*net.OpError](err); op != nil && !op.Timeout() || refused != nil && refused.Status == http.StatusServiceUnavailable {
-		return found, 0
+	return found, lifetime(found, err)
+}
+
+func lifetime(found limits, err error) time.Duration {
+	status := 0
+	if refused, ok := errors.AsType[*wire.Refusal](err); ok {
+		status = refused.Status
 	}
-	return found, askAgainAfter
+	op, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case op != nil && !op.Timeout(), status == http.StatusServiceUnavailable:
+		return 0 // it is down or starting, which costs no time to find out
+	case found.cuts, status >= 500, errors.Is(err, context.DeadlineExceeded):
+		return askSoonAfter
+	}
+	return askAgainAfter
 }
 
 // lookUp returns the model's entry in the server's list, which is empty if it has none.

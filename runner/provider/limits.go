@@ -11,6 +11,7 @@ import (
 
 const (
 	askAgainAfter = 10 * time.Minute // a local server may be restarted with another window
+	askSoonAfter  = time.Minute      // for one that failed to answer, or cuts prompts in silence
 
 	// The limit on a reply, for an API that needs one.
 	usualOutput   = 32_000 // a higher one would count against some rate limits

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 type kind int
@@ -97,16 +96,18 @@ func Clean(text string, complete bool) (answer, reasoning string) {
 		return text, ""
 	}
 	var thoughts strings.Builder
+	unclosed := map[string]bool{} // so that an end that is missing is sought only once
 	s := scanner{rest: text}
 	for t, ok := s.next(); ok; t, ok = s.next() {
 		after := s.rest[len(t.open):]
 		switch {
-		case t.kind == thought && s.atLineStart():
+		case t.kind == thought && s.atLineStart() && !unclosed[t.open]:
 			if inside, rest, closed := t.split(after); closed || !complete && s.atStart() {
 				thoughts.WriteString(inside)
 				s.rest = strings.TrimLeft(rest, space)
 				continue
 			}
+			unclosed[t.open] = true
 		case t.open == endOfThought && thoughts.Len() == 0 && !s.mentions(after) && !s.closes(t) && !isBlank(after):
 			thoughts.Write(s.kept)
 			s = scanner{rest: strings.TrimLeft(after, space)}
@@ -147,10 +148,10 @@ func CutCalls(text string, isTool func(name string) bool) (rest string, found bo
 	return strings.TrimSpace(string(s.kept)), true
 }
 
-// beginsCall tells the inside of a call from the rest of a sentence about its tag.
+// beginsCall tells the inside of a call from the rest of a sentence about its tag: the first word has a call's punctuation.
 func beginsCall(text string) bool {
 	word, _, _ := strings.Cut(strings.TrimLeft(text, space), " ")
-	return strings.ContainsAny(word, "{[<>(=\"") || strings.HasPrefix(word, "functions.") || text != "" && !strings.HasPrefix(text, " ") && strings.Contains(word, "\n") && unicode.IsLetter(rune(word[0]))
+	return strings.ContainsAny(word, `{[<>(="`) || strings.HasPrefix(word, "functions.")
 }
 
 // isBareCall reports whether text is nothing but the JSON of a call.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -79,11 +80,19 @@ func (s *scanner) quotes() bool {
 	return strings.ContainsRune(`"'“‘„«(`, last)
 }
 
-// mentions reports whether the tag at hand, with after behind it, stands in a sentence as a word would.
+// mentions reports whether the tag at hand, with after behind it, stands in a sentence or a list as a word would.
 func (s *scanner) mentions(after string) bool {
-	endsWord := after != "" && strings.ContainsRune(` .,;:!?)"'`, rune(after[0]))
-	beginsWord := s.atLineStart() || bytes.HasSuffix(s.kept, []byte(" "))
-	return s.quotes() && endsWord || beginsWord && endsWord && !isBlank(after)
+	goesOn := after != "" && strings.ContainsRune(` .,;:!?)"'`, rune(after[0])) && (s.quotes() || !isBlank(after))
+	if s.quotes() || s.atLineStart() {
+		return goesOn
+	}
+	before, spaced := bytes.CutSuffix(s.kept, []byte(" "))
+	if !spaced || goesOn {
+		return spaced
+	}
+	last, _ := utf8.DecodeLastRune(before)
+	midSentence := unicode.IsLetter(last) && strings.HasPrefix(after, "\n") && !isBlank(after)
+	return midSentence || strings.ContainsRune("-*:", last)
 }
 
 // closes reports whether t belongs to a tag that has been kept.

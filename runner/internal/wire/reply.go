@@ -58,7 +58,7 @@ func (f *Flow) flush(send func(string)) {
 func (r *Reply) Finish(reason string) error {
 	r.Finished, reason = true, strings.ToLower(reason)
 	is := func(words ...string) bool { return ContainsAny(reason, words...) }
-	empty := r.Text.Len()+len(r.Calls) == 0
+	empty := r.Text.Len()+r.Reasoning.Len()+len(r.Calls) == 0
 	switch {
 	case is("malformed", "function_call_filter", "unexpected_tool_call", "too_many_tool_calls", "schema_enforcement"):
 		r.End = runner.EndBadCall
