@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/internal/mask"
+	"github.com/pulsegate/pulsegate/internal/proc"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/files"
 	"github.com/pulsegate/pulsegate/tools/memory"
 	"github.com/pulsegate/pulsegate/tools/shell"
@@ -18,25 +22,37 @@ import (
 // toolbox holds the built-in tools of one config.
 type toolbox struct {
 	shell *shell.Shell
+	mask  mask.Masker
 
 	tools, ownerShell, guestShell []tools.Tool
 }
 
 func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
-	s := &toolbox{shell: NewShell(cfg)}
+	approvals := egress.Approvals{Records: g.store}
+	s := &toolbox{shell: newShell(cfg, approvals), mask: mask.Hide(append(cfg.SecretValues(), g.token))}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
-	s.tools = append(files.Tools(documents(cfg)), web.Fetch(cfg.Tools.WebFetch), memory.SearchHistory(g.store), g.wake.Tool(), tools.SpawnAgent())
+	fetch := web.Fetch(cfg.Tools.WebFetch, web.Options{AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Log: g.store, Configured: cfg.TextFor})
+	s.tools = append(files.Tools(documents(cfg)), fetch, memory.SearchHistory(g.store), g.wake.Tool(), tools.SpawnAgent())
 	for _, tool := range g.opts.Tools {
 		if slices.ContainsFunc(slices.Concat(s.tools, s.ownerShell), func(t tools.Tool) bool { return t.Name == tool.Name }) {
 			return nil, fmt.Errorf("there are two tools named %q", tool.Name)
 		}
 		s.tools = append(s.tools, tool)
 	}
+	g.mcp.UseSandbox(g.confine)
 	return s, nil
 }
 
-// NewShell returns the owner's shell, from which the config, the keys, the data and all other workspaces are hidden.
-func NewShell(cfg *config.Config) *shell.Shell {
+// confine uses the sandbox of the config that is in force when an MCP server starts.
+func (g *Gateway) confine(name string, spec *proc.Spec) (release func() []string, err error) {
+	return g.setup.Load().shell.Confine(name, spec)
+}
+
+// NewShell returns the owner's shell, from which the config, the keys, the data and all other
+// workspaces are hidden. It has no store, and so knows of no host that was approved for good.
+func NewShell(cfg *config.Config) *shell.Shell { return newShell(cfg, egress.Approvals{}) }
+
+func newShell(cfg *config.Config, approvals egress.Approvals) *shell.Shell {
 	hidden := []string{cfg.DataDir, cfg.Workspaces, cfg.Path}
 	if cfg.TLS != nil {
 		hidden = append(hidden, cfg.TLS.Key)
@@ -44,7 +60,10 @@ func NewShell(cfg *config.Config) *shell.Shell {
 	for name := range cfg.Agents {
 		hidden = append(hidden, cfg.Workspace(session.Owner, name))
 	}
-	return shell.New(cfg.Tools.Exec, slices.DeleteFunc(hidden, func(path string) bool { return path == "" })...)
+	return shell.New(cfg.Tools.Exec, shell.Options{
+		Dir: filepath.Join(cfg.DataDir, "sandbox"), Hidden: hidden,
+		AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Secrets: cfg.SecretsOf, Masked: cfg.SecretValues(),
+	})
 }
 
 // lasting are the tools whose work outlives a turn, and so has no place in a session that is about to be deleted.
@@ -61,9 +80,13 @@ func (g *Gateway) tools(ctx context.Context, s *setup, state *session.State) []t
 	}
 	all := slices.Concat(s.tools, shell, g.mcp.Tools(ctx, s.mayCall(state.Key.User, state.Agent)))
 	allowed := s.Config.Agents[state.Agent].Tools
-	return slices.DeleteFunc(all, func(tool tools.Tool) bool {
+	all = slices.DeleteFunc(all, func(tool tools.Tool) bool {
 		return allowed != nil && !matches(allowed, tool.Name) || state.Temporary() && matches(lasting, tool.Name)
 	})
+	for i, tool := range all {
+		all[i] = masked(tool, s.mask)
+	}
+	return all
 }
 
 func matches(patterns []string, name string) bool {

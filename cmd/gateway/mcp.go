@@ -54,6 +54,9 @@ func serverStatuses(ctx context.Context, at *target) ([]mcp.Status, error) {
 		return status.MCP, err
 	}
 	cfg, err := config.LoadKeys(at.configPath, "data_dir", "mcpServers")
+	if err == nil && slices.ContainsFunc(slices.Collect(maps.Values(cfg.MCPServers)), func(s mcp.ServerConfig) bool { return s.Sandbox }) {
+		cfg, err = config.Load(at.configPath) // much of the rest shapes the sandbox
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +73,7 @@ func startServers(ctx context.Context, cfg *config.Config, servers map[string]mc
 	}
 	pool := mcp.NewPool(gateway.MCPTokenDir(cfg), slog.New(slog.DiscardHandler))
 	defer pool.Close()
+	pool.UseSandbox(gateway.NewShell(cfg).Confine)
 	pool.Update(servers)
 	if err := pool.Wait(ctx); err != nil {
 		return nil, context.Cause(ctx)

@@ -120,6 +120,13 @@ func (c *Config) checkWorkspaces() error {
 			return under(err, "agents", name, "workspace")
 		}
 	}
+	for name, server := range sorted(c.MCPServers) {
+		if server.Sandbox && server.Cwd != "" { // it becomes the server's workspace
+			if err := checkOutside(server.Cwd, private); err != nil {
+				return under(err, "mcpServers", name, "cwd")
+			}
+		}
+	}
 	return nil
 }
 

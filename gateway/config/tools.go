@@ -20,6 +20,7 @@ type Tools struct {
 func (c *Config) checkTools() error {
 	return cmp.Or(
 		under(list(c.Tools.AllowHosts, checkHost), "tools", "allow_hosts"),
+		c.checkSecrets(),
 		under(c.Tools.Exec.Validate(), "tools", "exec"),
 		under(c.Tools.WebFetch.Validate(), "tools", "web_fetch"),
 		under(notNegative(c.Tools.ApprovalTimeout), "tools", "approval_timeout"),

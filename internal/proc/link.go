@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pulsegate/pulsegate/internal/proc/broker"
+	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
 	"github.com/pulsegate/pulsegate/internal/proc/supervisor"
 )
 
@@ -25,23 +27,35 @@ type link struct {
 	cmd  *exec.Cmd
 	conn *net.UnixConn
 	idle *time.Timer // while it is spare
+
+	jail     *sandbox.Jail // nil if its programs are not confined
+	isolated bool          // it is the first process of a namespace, whose others die with it
+	broker   interface {
+		Serve(broker.Network) (stop func())
+		Close()
+	}
 }
 
-// send gives an order to a spare supervisor, or else to a new one.
-func send(message, control []byte) (*link, error) {
-	for l := spares.take(); l != nil; l = spares.take() {
+// send gives an order to a spare supervisor of the jail, or else to a new one.
+func send(jail *sandbox.Jail, message, control []byte) (l *link, err error) {
+	fits := func(l *link) bool { return l.jail == jail }
+	for l := spares.take(fits); l != nil; l = spares.take(fits) {
 		if l.send(message, control) == nil {
 			return l, nil
 		}
 	}
-	l, err := newLink()
+	if jail == nil {
+		l, err = newLink(new(syscall.SysProcAttr))
+	} else {
+		l, err = newConfinedLink(jail)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return l, l.send(message, control)
 }
 
-func newLink() (*link, error) {
+func newLink(attr *syscall.SysProcAttr) (*link, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
@@ -57,12 +71,13 @@ func newLink() (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	attr.Setsid = true // out of reach of the terminal's signals
 	cmd := &exec.Cmd{
 		Path:        self,
 		Args:        []string{"pulsegate-supervisor"},
 		Env:         supervisor.Env(),
 		ExtraFiles:  []*os.File{far},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // out of reach of the terminal's signals
+		SysProcAttr: attr,
 	}
 	if err := startChild(cmd); err != nil {
 		conn.Close()
@@ -99,12 +114,16 @@ func (l *link) reports() map[supervisor.Kind]int64 {
 func (l *link) close() {
 	l.conn.Close()
 	_ = waitChild(l.cmd) // its reports have told all
+	if l.broker != nil {
+		l.broker.Close()
+	}
 }
 
 // Drain ends the supervisors that wait for another program, and returns once
 // they are gone. Without it they end within a second, or with the gateway.
 func Drain() {
-	for l := spares.take(); l != nil; l = spares.take() {
+	all := func(*link) bool { return true }
+	for l := spares.take(all); l != nil; l = spares.take(all) {
 		l.close()
 	}
 }
@@ -116,16 +135,18 @@ type pool struct {
 	links []*link
 }
 
-func (p *pool) take() *link {
+// take returns the newest link that fits, or nil.
+func (p *pool) take(fits func(*link) bool) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.links) == 0 {
-		return nil
+	for i, l := range slices.Backward(p.links) {
+		if fits(l) {
+			p.links = slices.Delete(p.links, i, i+1)
+			l.idle.Stop()
+			return l
+		}
 	}
-	l := p.links[len(p.links)-1]
-	p.links = slices.Delete(p.links, len(p.links)-1, len(p.links))
-	l.idle.Stop()
-	return l
+	return nil
 }
 
 func (p *pool) put(l *link) {
@@ -133,22 +154,14 @@ func (p *pool) put(l *link) {
 	full := len(p.links) == maxSpares
 	if !full {
 		p.links = append(p.links, l)
-		l.idle = time.AfterFunc(linger, func() { p.retire(l) })
+		l.idle = time.AfterFunc(linger, func() {
+			if p.take(func(other *link) bool { return other == l }) != nil {
+				l.close()
+			}
+		})
 	}
 	p.mu.Unlock()
 	if full {
-		l.close()
-	}
-}
-
-func (p *pool) retire(l *link) {
-	p.mu.Lock()
-	i := slices.Index(p.links, l)
-	if i >= 0 {
-		p.links = slices.Delete(p.links, i, i+1)
-	}
-	p.mu.Unlock()
-	if i >= 0 {
 		l.close()
 	}
 }

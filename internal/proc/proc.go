@@ -19,6 +19,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pulsegate/pulsegate/internal/guard"
+	"github.com/pulsegate/pulsegate/internal/proc/broker"
+	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
 	"github.com/pulsegate/pulsegate/internal/proc/supervisor"
 )
 
@@ -26,6 +29,8 @@ import (
 var (
 	ErrStopped = errors.New("the program was stopped")
 	ErrExpired = errors.New("this node's right to run programs has expired")
+	ErrMemory  = errors.New("the program went over its limit on memory")
+	ErrTasks   = errors.New("the program went over its limit on processes and threads")
 )
 
 // Spec says what to run.
@@ -40,12 +45,19 @@ type Spec struct {
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 
-	// Sandbox, unless nil, is a ruleset from package sandbox. The program runs
-	// inside it, with no capabilities.
-	Sandbox *os.File
+	// Jail, unless nil, confines the program. Network then decides on its
+	// connections; without one it reaches only the servers of its own workspace.
+	Jail    *sandbox.Jail
+	Network broker.Network
 	// Expiry, unless nil, is asked again and again for the time by which the
 	// program must be gone. That holds even if the gateway freezes.
 	Expiry func() time.Time
+}
+
+// Support is what a machine's sandbox is made of.
+type Support struct {
+	Landlock     int   // its version
+	NoNamespaces error // why jails have no /tmp of their own; nil if they have
 }
 
 // Exit is how a program ended by itself.
@@ -70,8 +82,9 @@ type Process struct {
 	exit Exit
 	err  error
 
-	mu   sync.Mutex
-	link *link // nil once the program is being stopped or has ended
+	mu    sync.Mutex
+	link  *link // nil once the program is being stopped or has ended
+	cause error // of the stop
 }
 
 // Start starts a program. The caller must call Wait or Stop.
@@ -83,7 +96,8 @@ func Start(spec Spec) (*Process, error) {
 	var streams streams
 	var l *link
 	if order.Files, err = streams.open(spec); err == nil {
-		l, err = send(order.Encode(spec.expiry()))
+		message, control := order.Encode(spec.expiry())
+		l, err = send(spec.Jail, message, control)
 	}
 	streams.handedOver()
 	if err != nil {
@@ -120,14 +134,18 @@ func (p *Process) Terminate() {
 
 // Stop kills the program and all of its descendants, and returns once they are gone.
 func (p *Process) Stop() {
+	p.kill(ErrStopped)
+	<-p.done
+}
+
+func (p *Process) kill(cause error) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.link != nil {
 		// These fail only if the supervisor is gone. The program may have paused it.
 		_, _ = p.link.conn.CloseWrite(), p.link.cmd.Process.Signal(syscall.SIGCONT)
-		p.link = nil
+		p.link, p.cause = nil, cause
 	}
-	p.mu.Unlock()
-	<-p.done
 }
 
 func (s Spec) order() (order supervisor.Order, err error) {
@@ -153,16 +171,23 @@ func (s Spec) expiry() int64 {
 
 // follow returns when the program is gone, and its supervisor is too or is spare.
 func (p *Process) follow(l *link) {
-	var renewer sync.WaitGroup
+	var helpers sync.WaitGroup
 	ended := make(chan struct{})
 	if p.spec.Expiry != nil {
-		renewer.Go(func() { p.renew(l, ended) })
+		helpers.Go(func() { p.renew(l, ended) })
 	}
-	p.exit, p.err = p.outcome(l.reports())
+	stopBroker := func() {}
+	if l.jail != nil {
+		stopBroker = l.broker.Serve(p.spec.Network)
+		helpers.Go(func() { p.watch(l, ended) })
+	}
+	reports := l.reports()
 	close(ended)
-	renewer.Wait()
+	stopBroker()
+	helpers.Wait()
 
 	p.mu.Lock()
+	p.exit, p.err = p.outcome(reports, l.isolated)
 	reusable := p.link != nil && p.err == nil
 	p.link = nil
 	p.mu.Unlock()
@@ -187,17 +212,35 @@ func (p *Process) renew(l *link, ended <-chan struct{}) {
 	}
 }
 
-func (p *Process) outcome(reports map[supervisor.Kind]int64) (Exit, error) {
+// watch ends a program that goes over its jail's limits.
+func (p *Process) watch(l *link, ended <-chan struct{}) {
+	const soonest, latest = 200 * time.Millisecond, time.Second
+	for pause := soonest; ; {
+		select {
+		case <-ended:
+			return
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		if err := checkLimits(l.cmd.Process.Pid, l.jail.Limits); err != nil {
+			p.kill(err)
+			return
+		}
+		pause = min(max(50*time.Since(began), soonest), latest)
+	}
+}
+
+func (p *Process) outcome(reports map[supervisor.Kind]int64, isolated bool) (Exit, error) {
 	has := func(kind supervisor.Kind) bool { _, ok := reports[kind]; return ok }
 	switch {
 	case has(supervisor.Failed):
 		return Exit{}, fmt.Errorf("start %s in %s: %w", p.spec.Path, cmp.Or(p.spec.Dir, "."), syscall.Errno(reports[supervisor.Failed]))
 	case has(supervisor.Survivors):
-		return Exit{}, errors.New("some of the program's processes could not be ended; they may run as another user")
+		return Exit{}, fmt.Errorf("some of the program's processes could not be ended, as when they run as another user: %w", guard.ErrStillRunning)
 	case has(supervisor.Expired):
 		return Exit{}, ErrExpired
 	case has(supervisor.Stopped):
-		return Exit{}, ErrStopped
+		return Exit{}, cmp.Or(p.cause, ErrStopped)
 	case has(supervisor.Exited):
 		status := syscall.WaitStatus(reports[supervisor.Exited])
 		exit := Exit{Code: status.ExitStatus(), Leftovers: has(supervisor.Leftovers)}
@@ -205,8 +248,10 @@ func (p *Process) outcome(reports map[supervisor.Kind]int64) (Exit, error) {
 			exit.Code, exit.Signal = 128+int(status.Signal()), status.Signal()
 		}
 		return exit, nil
+	case isolated:
+		return Exit{}, errors.New("the program's supervisor was killed, and the program with it")
 	case has(supervisor.Started):
 		_ = syscall.Kill(-int(reports[supervisor.Started]), syscall.SIGKILL)
 	}
-	return Exit{}, errors.New("the program's supervisor was killed; processes that left its group may still run")
+	return Exit{}, fmt.Errorf("the program's supervisor was killed, so processes that left its group were not ended: %w", guard.ErrStillRunning)
 }

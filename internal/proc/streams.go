@@ -34,9 +34,6 @@ func (s *streams) open(spec Spec) (fds []int, err error) {
 	} else if files[2], err = s.file(spec.Stderr); err != nil {
 		return nil, err
 	}
-	if spec.Sandbox != nil {
-		files = append(files, spec.Sandbox)
-	}
 	for _, file := range files {
 		fds = append(fds, int(file.Fd()))
 	}

@@ -17,22 +17,22 @@ import (
 
 const dialTimeout = 30 * time.Second
 
-// Dial connects to a target that has been admitted, through the operator's proxy if it is one of the web's ports.
+// Dial connects to a target that has been admitted, through the operator's proxy for HTTPS if there is one.
 func (a *Access) Dial(ctx context.Context, t Target) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if t.Port == 443 || t.Port == 8443 {
-		if via, err := a.proxy(ctx, "https", t); err != nil {
-			return nil, err
-		} else if via != nil {
-			return dialThrough(ctx, via, t)
-		}
+	via, err := a.proxy(ctx, "https", t)
+	switch {
+	case err != nil:
+		return nil, err
+	case via != nil:
+		return dialThrough(ctx, via, t)
 	}
-	return a.dialDirect(ctx, t)
+	return a.DialDirect(ctx, t)
 }
 
-// dialDirect checks each address just before it connects, so a name cannot change its meaning in between.
-func (a *Access) dialDirect(ctx context.Context, t Target) (net.Conn, error) {
+// DialDirect is Dial with no proxy. It checks each address just before it connects, so a name cannot change its meaning in between.
+func (a *Access) DialDirect(ctx context.Context, t Target) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
 	if server, ok := a.own(t); ok {
 		return dialer.DialContext(ctx, "tcp", server.String())
@@ -68,10 +68,10 @@ func (a *Access) proxy(ctx context.Context, scheme string, t Target) (*url.URL, 
 	return via, nil
 }
 
-// IsDirect reports whether an address is private and open to the caller, whatever is sent there.
-func (a *Access) IsDirect(to netip.AddrPort) bool {
-	t := Target{to.Addr().String(), to.Port()}
-	return a.inNetworks(to.Addr()) || !isPublic(to.Addr()) && a.names(t)
+// IsDirect reports whether a target is an address that is open to the caller, whatever is sent there.
+func (a *Access) IsDirect(t Target) bool {
+	addr, err := netip.ParseAddr(t.Host)
+	return err == nil && (a.inNetworks(addr) || !isPublic(addr) && a.names(t))
 }
 
 func (a *Access) checkAddress(t Target, addr netip.Addr) error {
@@ -145,7 +145,7 @@ func (a *Access) Transport(roots *x509.CertPool) *Transport {
 		if err != nil {
 			return nil, err
 		}
-		return a.dialDirect(ctx, t)
+		return a.DialDirect(ctx, t)
 	}
 	return &Transport{a, direct, proxied}
 }

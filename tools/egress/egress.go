@@ -19,9 +19,6 @@ import (
 
 const maxQuestions = 20 // of one call or command
 
-// ErrPrivate marks the refusal of a local or private address.
-var ErrPrivate = errors.New("local and private addresses are refused")
-
 // Config is what the operator has allowed one tool. The zero value admits only downloads from package registries.
 type Config struct {
 	Hosts     []string // public ones, as for [ParsePattern]
@@ -68,26 +65,36 @@ func (p *Policy) For(caller Caller) *Access {
 	return &Access{Policy: p, caller: caller, answers: map[string]func() error{}}
 }
 
-// Allows reports whether a target is admitted with no question.
-func (a *Access) Allows(ctx context.Context, t Target) (bool, error) {
-	if anyMatches(a.caller.Named, t) {
-		return true, nil
+// Check refuses, with no lookup, a target that is plainly local or private and not open to the caller.
+func (a *Access) Check(t Target) error {
+	switch addresses := t.addresses(); {
+	case a.isOpen(t) || a.trusts(t):
+	case addresses != nil:
+		return a.checkAddress(t, addresses[0])
+	case t.hasLocalName():
+		return privateError(t.Host)
 	}
-	if _, own := a.own(t); own {
-		return true, nil
+	return nil
+}
+
+// isOpen reports whether a target needs no approval, whoever the user is.
+func (a *Access) isOpen(t Target) bool {
+	if _, own := a.own(t); own || a.names(t) {
+		return true
 	}
 	if addresses := t.addresses(); addresses != nil {
-		if slices.ContainsFunc(addresses, a.inNetworks) {
-			return true, nil
-		}
-		if err := a.checkAddress(t, addresses[0]); err != nil {
-			return false, err
-		}
-	} else if t.hasLocalName() && !slices.Contains(a.mirrors, t) {
-		if len(a.networks) == 0 {
-			return false, privateError(t.Host)
-		}
-		return true, nil // its lookup tells no stranger anything, and its address is checked
+		return slices.ContainsFunc(addresses, a.inNetworks)
+	}
+	return t.hasLocalName() && len(a.networks) > 0 && !a.trusts(t) // its lookup tells no stranger anything, and its address is checked
+}
+
+// Allows reports whether a target is admitted with no question. It fails if no answer could admit it.
+func (a *Access) Allows(ctx context.Context, t Target) (bool, error) {
+	if a.isOpen(t) {
+		return true, nil
+	}
+	if err := a.Check(t); err != nil {
+		return false, err
 	}
 	if anyMatches(a.hosts, t) {
 		return true, nil
@@ -129,5 +136,5 @@ func (a *Access) ask(ctx context.Context, host string) error {
 }
 
 func privateError(host string) error {
-	return fmt.Errorf("%w, such as %s; the owner can list its network in the tool's allow_networks", ErrPrivate, host)
+	return fmt.Errorf("%s is a local or private address, which is refused unless the owner lists it in this tool's allow_networks", host)
 }

@@ -50,6 +50,11 @@ func (t Target) addresses() []netip.Addr {
 	return nil
 }
 
+// IsLoopback reports whether the host is this machine by its very form.
+func (t Target) IsLoopback() bool {
+	return slices.ContainsFunc(t.addresses(), func(a netip.Addr) bool { return a.IsLoopback() || a.IsUnspecified() })
+}
+
 // hasLocalName reports whether the host is a name that nobody on the internet can own.
 func (t Target) hasLocalName() bool {
 	suffixes := []string{".localhost", ".local", ".internal", ".lan", ".home.arpa"}

@@ -35,11 +35,11 @@ func (s Secret) Validate() error {
 	return nil
 }
 
-// GoesTo reports whether the value may be sent to a target. Without TLS, its pattern must name the port.
+// GoesTo reports whether the value may be sent to a target. A pattern with no port stands for HTTPS on 443.
 func (s Secret) GoesTo(t Target, encrypted bool) bool {
 	local := Target{"localhost", t.Port}
 	for _, p := range valid(s.Hosts, ParsePattern) {
-		if (encrypted || p.port != 0) && (p.Matches(t) || t.sameAs(local) && p.Matches(local)) {
+		if (encrypted && t.Port == 443 || p.port != 0) && (p.Matches(t) || t.sameAs(local) && p.Matches(local)) {
 			return true
 		}
 	}

@@ -38,27 +38,40 @@ func dialThrough(ctx context.Context, via *url.URL, t Target) (net.Conn, error) 
 		return nil, fmt.Errorf("the operator's proxy: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err := connect(conn, via.User, t); err != nil {
+	tunnel, err := connect(conn, via.User, t)
+	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("the operator's proxy: %w", err)
 	}
-	return conn, nil
+	return tunnel, nil
 }
 
-func connect(conn net.Conn, login *url.Userinfo, t Target) error {
+func connect(conn net.Conn, login *url.Userinfo, t Target) (net.Conn, error) {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: t.String()}, Host: t.String(), Header: http.Header{}}
 	if login != nil {
 		password, _ := login.Password()
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
 	}
 	if err := request.Write(conn); err != nil {
-		return err
+		return nil, err
 	}
-	// In TLS the client speaks first, so the buffer takes nothing of the tunnel.
-	head := io.LimitReader(conn, 64<<10)
-	response, err := http.ReadResponse(bufio.NewReader(head), request) //nolint:bodyclose // its body is the tunnel
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("it answered %d for %s", response.StatusCode, t)
+	head := bufio.NewReader(io.LimitReader(conn, 64<<10))
+	response, err := http.ReadResponse(head, request) //nolint:bodyclose // its body is the tunnel
+	switch {
+	case err != nil:
+		return nil, err
+	case response.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("it answered %d for %s", response.StatusCode, t)
+	case head.Buffered() > 0: // the target has spoken first
+		return begun{conn, io.MultiReader(io.LimitReader(head, int64(head.Buffered())), conn)}, nil
 	}
-	return err
+	return conn, nil
 }
+
+// begun is a connection whose first bytes have been read already.
+type begun struct {
+	net.Conn
+	all io.Reader
+}
+
+func (b begun) Read(p []byte) (int, error) { return b.all.Read(p) }

@@ -30,6 +30,7 @@ type ServerConfig struct {
 	Args    []string          `yaml:"args"`
 	Env     map[string]string `yaml:"env"`
 	Cwd     string            `yaml:"cwd"`
+	Sandbox bool              `yaml:"sandbox"` // run it as commands are, with Cwd as its workspace
 
 	URL     string            `yaml:"url"`
 	Headers map[string]string `yaml:"headers"`
@@ -55,6 +56,8 @@ type ServerConfig struct {
 	IncludeTools  []string `yaml:"includeTools"`
 	ExcludeTools  []string `yaml:"excludeTools"`
 	DisabledTools []string `yaml:"disabledTools"`
+
+	place place
 }
 
 // OAuthConfig is for a server that does not let clients register themselves,
@@ -80,6 +83,8 @@ func (c ServerConfig) Validate() error {
 		return errors.New("type stdio goes with command, and http or sse with url")
 	case c.Command == "" && !isWebURL(c.address()):
 		return errors.New("url must be a full http:// or https:// address")
+	case c.Sandbox && c.Command == "":
+		return errors.New("sandbox goes with command: a remote server runs elsewhere")
 	case c.CallTimeout < 0 || c.StartTimeout < 0:
 		return errors.New("call_timeout and start_timeout must not be negative")
 	}

@@ -29,6 +29,7 @@ type Pool struct {
 
 	mu            sync.Mutex
 	closed        bool
+	confine       Confiner
 	servers       []*server               // by name; replaced, never changed
 	resourceTools map[string][]tools.Tool // by the servers that they reach
 }
@@ -36,6 +37,13 @@ type Pool struct {
 // NewPool returns a pool with no servers. It finds the tokens of [Login] in tokenDir.
 func NewPool(tokenDir string, log *slog.Logger) *Pool {
 	return &Pool{tokenDir: tokenDir, log: log}
+}
+
+// UseSandbox says how to confine the servers whose entries ask for it. Until then they do not start.
+func (p *Pool) UseSandbox(confine Confiner) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.confine = confine
 }
 
 // Update makes configs the pool's servers and returns at once. Servers whose
@@ -53,11 +61,12 @@ func (p *Pool) Update(configs map[string]ServerConfig) {
 	names := slices.Sorted(maps.Keys(configs))
 	p.servers, p.resourceTools = nil, map[string][]tools.Tool{}
 	for _, name := range names {
-		s := retired[name]
-		if s != nil && reflect.DeepEqual(s.config, configs[name]) {
+		s, config := retired[name], configs[name]
+		config.place = place{p, name}
+		if s != nil && reflect.DeepEqual(s.config, config) {
 			delete(retired, name)
 		} else {
-			s = startServer(p, name, configs[name], s)
+			s = startServer(p, name, config, s)
 		}
 		s.setPeers(names)
 		p.servers = append(p.servers, s)

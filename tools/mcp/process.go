@@ -33,15 +33,8 @@ func (c *connection) startProcess(config ServerConfig, stderr *tail) (transport.
 	}
 	defer childOut.Close()
 
-	env := proc.BasicEnv()
-	for name, value := range config.Env {
-		env = append(env, name+"="+value)
-	}
 	stderr.restart()
-	p, err := proc.Start(proc.Spec{
-		Path: config.Command, Args: config.Args, Env: env, Dir: config.Cwd,
-		Stdin: childIn, Stdout: childOut, Stderr: stderr,
-	})
+	p, stop, err := config.launch(proc.Spec{Stdin: childIn, Stdout: childOut, Stderr: stderr})
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
@@ -53,7 +46,7 @@ func (c *connection) startProcess(config ServerConfig, stderr *tail) (transport.
 			p.Terminate()
 			exitsWithin(p, exitGrace)
 		}
-		p.Stop()
+		stop()
 		stdout.Close()
 	}
 	link := transport.NewIO(&output{conn: c, process: p, pipe: stdout}, in, nil)

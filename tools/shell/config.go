@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
 // Mode says how the owner's commands are guarded.
@@ -21,6 +23,8 @@ const (
 const (
 	defaultTimeout = 120 * time.Second
 	maxTimeout     = 24 * time.Hour // that a call may ask for
+
+	defaultProcesses = 2048
 )
 
 // Config is the tools.exec block. Its paths are absolute.
@@ -31,6 +35,11 @@ type Config struct {
 	Writable []string          `yaml:"writable"` // what it also lets them change
 	Hidden   []string          `yaml:"hidden"`   // what it keeps from them even beneath those
 	Env      map[string]string `yaml:"env"`      // further variables for commands
+
+	AllowNetworks []string `yaml:"allow_networks"` // private ones that sandboxed commands may reach
+	OpenPorts     []int    `yaml:"open_ports"`     // on which their servers answer other machines too
+	MaxMemoryMB   int64    `yaml:"max_memory_mb"`  // of one sandboxed command; half of the machine's by default
+	MaxProcesses  int      `yaml:"max_processes"`  // of one, with their threads; 2,048 by default
 }
 
 // Validate returns an error that names the key at fault.
@@ -42,6 +51,22 @@ func (c Config) Validate() error {
 	}
 	if c.Timeout < 0 {
 		return fmt.Errorf("timeout: %v is negative", c.Timeout)
+	}
+	if c.MaxMemoryMB < 0 || c.MaxMemoryMB > 1<<30 {
+		return fmt.Errorf("max_memory_mb: %d is not a size in megabytes", c.MaxMemoryMB)
+	}
+	if c.MaxProcesses < 0 {
+		return fmt.Errorf("max_processes: %d is negative", c.MaxProcesses)
+	}
+	for _, port := range c.OpenPorts {
+		if port < 1 || port > 65535 {
+			return fmt.Errorf("open_ports: %d is not a port", port)
+		}
+	}
+	for _, network := range c.AllowNetworks {
+		if _, err := egress.ParseNetwork(network); err != nil {
+			return fmt.Errorf("allow_networks: %w", err)
+		}
 	}
 	for key, paths := range map[string][]string{"readable": c.Readable, "writable": c.Writable, "hidden": c.Hidden} {
 		for _, path := range paths {

@@ -47,7 +47,7 @@ func TestWithoutLandlockCommandsNeedApproval(t *testing.T) {
 		return
 	}
 	loseLandlock(t)
-	s := shell.New(shell.Config{})
+	s := newShell(t, shell.Config{})
 	owner, guest := newUser(t, s), newUser(t, s.Guest())
 	owner.succeeds("echo approved", "approved")
 	owner.verdict = tools.ErrDenied

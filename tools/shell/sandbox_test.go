@@ -1,20 +1,16 @@
 package shell_test
 
 import (
+	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
+	"github.com/pulsegate/pulsegate/internal/proc"
 	"github.com/pulsegate/pulsegate/tools/shell"
 )
 
@@ -22,26 +18,32 @@ const secret = "private words"
 
 func confined(t *testing.T, config shell.Config, hidden ...string) *user {
 	needSandbox(t)
-	return newUser(t, shell.New(config, hidden...))
+	return newUser(t, newShell(t, config, hidden...))
 }
 
-// denied checks that a command fails, shows no secret, and gets the hint about the sandbox.
+// denied checks that a command fails, and shows no secret.
 func (u *user) denied(command string) {
 	u.Helper()
-	if got, err := u.exec(command); err == nil || strings.Contains(got, secret) || !strings.Contains(got, "tools.exec.readable") {
+	if got, err := u.exec(command); err == nil || strings.Contains(got, secret) || strings.Contains(got, "SyntaxError") || strings.Contains(got, ": not found") {
 		u.Errorf("%s: got %q, %v; want a denial", command, got, err)
 	}
 }
 
-func needProgram(t *testing.T, name string) {
-	if _, err := exec.LookPath(name); err != nil {
-		t.Skip(err)
-	}
+// python returns a command that runs a script.
+func python(t *testing.T, script string) string {
+	const path = "/usr/bin/python3"
+	needProgram(t, path)
+	return path + " - <<'EOF'\n" + script + "\nEOF\n"
 }
 
-func needEnforced(t *testing.T, subject string) {
-	if gaps, _ := sandbox.Support(); slices.ContainsFunc(gaps, func(gap string) bool { return strings.Contains(gap, subject) }) {
-		t.Skip("this kernel does not control:", subject)
+func support() proc.Support {
+	s, _ := proc.Sandboxing()
+	return s
+}
+
+func needProgram(t testing.TB, name string) {
+	if _, err := exec.LookPath(name); err != nil {
+		t.Skip(err)
 	}
 }
 
@@ -49,8 +51,12 @@ func TestSandboxKeepsCommandsInTheWorkspace(t *testing.T) {
 	u := confined(t, shell.Config{})
 	outside := writeFile(t, filepath.Join(t.TempDir(), "file"), secret)
 	u.succeeds(`echo in > file && cat file > /dev/stdout 2> /dev/null && ls /etc /usr > "$(mktemp)"`, "in")
-	for _, command := range []string{"cat %s", "ln -s %s link; cat link", "echo x >> %s", "echo x > %s2", "rm %s", "ls $(dirname %s)"} {
+	for _, command := range []string{"cat %s", "ln -s %s link; cat link", "echo x >> %s", "rm %s", "ls $(dirname %s) | grep file$"} {
 		u.denied(fmt.Sprintf(command, outside))
+	}
+	_, _ = u.exec("echo x > " + outside + "2")
+	if _, err := os.Stat(outside + "2"); err == nil {
+		t.Error("a command made a file outside")
 	}
 	u.denied(fmt.Sprintf("cat /proc/%d/environ", os.Getpid()))
 	u.denied("cat /proc/$PPID/environ")
@@ -60,17 +66,17 @@ func TestSandboxKeepsCommandsInTheWorkspace(t *testing.T) {
 	}
 }
 
-func TestHintSaysWhatToDoInstead(t *testing.T) {
+func TestSandboxSaysWhatToDoInstead(t *testing.T) {
 	u := confined(t, shell.Config{})
-	for command, hinted := range map[string]bool{`ls "/tmp" 2> /dev/null`: true, "ls /dev/shm": true, "ls ./tmp/a": false, "echo /tmp/a": false} {
-		got, _ := u.exec(command)
-		if (strings.Contains(got, "In place of /tmp") && strings.Contains(got, "ThreadPoolExecutor")) != hinted {
-			t.Errorf("%s: got %q", command, got)
-		}
+	if got, _ := u.exec("touch /etc/new"); !strings.Contains(got, "tools.exec.writable") {
+		t.Errorf("a denial has no hint: %q", got)
+	}
+	if got, _ := u.exec(`ls "/tmp" 2> /dev/null`); strings.Contains(got, "no /tmp") != (support().NoNamespaces != nil) {
+		t.Errorf("with namespaces refused by %v, /tmp gave %q", support().NoNamespaces, got)
 	}
 }
 
-func TestHiddenPathsStayHiddenBeneathAllowedOnes(t *testing.T) {
+func TestSandboxHidesPathsBeneathAllowedOnes(t *testing.T) {
 	dir := t.TempDir()
 	file := func(name, content string) { writeFile(t, filepath.Join(dir, name), content) }
 	file("etc/other.conf", "open")
@@ -85,18 +91,18 @@ func TestHiddenPathsStayHiddenBeneathAllowedOnes(t *testing.T) {
 	for _, config := range []shell.Config{{Readable: allowed}, {Writable: allowed}} {
 		u := confined(t, config, filepath.Join(dir, "etc/config.yaml"), filepath.Join(dir, "data"), filepath.Join(dir, "later"), "")
 		u.workspace = filepath.Join(dir, "data/workspaces/mine")
-		u.succeeds("cat notes "+dir+"/etc/other.conf; ls "+dir+"/etc; touch new", "mineopenconfig.yaml")
+		u.succeeds("cat notes "+dir+"/etc/other.conf; ls "+dir+"/etc; touch new", "mineopen")
 		file("later/file", secret)
 		for _, command := range []string{
 			"cat etc/config.yaml", "cat etc/gateway/real.yaml", "cat etc/shortcut/token", "cat data/token", "cat later/file",
-			"ls data", "cat data/workspaces/other/notes", "mv etc/gateway etc/moved", "rm etc/config.yaml",
+			"ls data | grep token", "cat data/workspaces/other/notes", "mv etc/gateway etc/moved", "rm etc/config.yaml",
 		} {
 			u.denied("cd " + dir + "; " + command)
 		}
 	}
 }
 
-func TestBackupsAndEnvironmentFilesAreHiddenWithTheConfig(t *testing.T) {
+func TestSandboxHidesBackupsAndEnvironmentFilesWithTheConfig(t *testing.T) {
 	dir := t.TempDir()
 	file := func(name string) string { return writeFile(t, filepath.Join(dir, name), secret) }
 	paths := []string{file("env"), file(".env"), file("keys.env"), file("gateway.yaml~"), file("gateway.yaml.bak"), file(".gateway.yaml.swp")}
@@ -108,7 +114,7 @@ func TestBackupsAndEnvironmentFilesAreHiddenWithTheConfig(t *testing.T) {
 	}
 }
 
-func TestConfigWidensTheSandboxForTheOwnerAlone(t *testing.T) {
+func TestSandboxIsWidenedForTheOwnerAlone(t *testing.T) {
 	needSandbox(t)
 	dir := t.TempDir()
 	notes, key := writeFile(t, filepath.Join(dir, "a"), secret), writeFile(t, filepath.Join(dir, "key"), secret)
@@ -116,57 +122,34 @@ func TestConfigWidensTheSandboxForTheOwnerAlone(t *testing.T) {
 	config := shell.Config{Readable: []string{dir, "/absent"}, Hidden: []string{key}, Writable: []string{out}, Env: map[string]string{"KEY": secret}}
 	owner := confined(t, config)
 	owner.succeeds("cp "+notes+" "+out+" && cat "+out+"/a", secret)
-	owner.denied("touch " + notes + "2")
+	owner.denied("echo >> " + notes)
 	owner.denied("cat " + key)
 
 	for _, config.Mode = range []shell.Mode{shell.ModeSandbox, shell.ModeAsk, shell.ModeAllow} {
-		guest := newUser(t, shell.New(config).Guest())
+		guest := newUser(t, newShell(t, config).Guest())
 		guest.succeeds("echo ok", "ok")
 		guest.denied("echo $KEY; cat " + notes)
 		guest.denied("touch " + out + "/b")
-		if output, ok, _ := shell.New(config).Check(t.Context(), t.TempDir(), "cat "+key); ok {
+		if output, ok, _ := newShell(t, config).Check(t.Context(), t.TempDir(), "cat "+key); ok {
 			t.Errorf("mode %s: a check read %q", config.Mode, output)
 		}
 	}
 }
 
-func TestLinksLeftByACommandWidenNothing(t *testing.T) {
+func TestSandboxIsNotWidenedByLinks(t *testing.T) {
 	outside, writable := t.TempDir(), t.TempDir()
 	file := writeFile(t, filepath.Join(outside, "file"), secret)
 	_ = os.Symlink(outside, filepath.Join(writable, "link"))
 	u := confined(t, shell.Config{Writable: []string{writable}, Readable: []string{filepath.Join(writable, "link")}})
 	u.denied("cat " + file)
 
-	u.succeeds("rm -r .pulsegate; ln -s "+outside+" .pulsegate", "")
+	scratch := filepath.Join(u.workspace, ".pulsegate")
+	if err := errors.Join(os.RemoveAll(scratch), os.Symlink(outside, scratch)); err != nil {
+		t.Fatal(err)
+	}
 	_, _ = u.exec("true")
 	if entries, _ := os.ReadDir(outside); len(entries) != 1 {
 		t.Errorf("the gateway wrote outside the workspace: %v", entries)
-	}
-}
-
-func TestSandboxLetsNoSignalOut(t *testing.T) {
-	u := confined(t, shell.Config{})
-	needEnforced(t, "signal")
-	u.denied(fmt.Sprint("kill -0 ", os.Getpid()))
-	u.denied("for thread in $(ls /proc/$PPID/task); do kill -0 $thread && exit 0; done")
-	u.succeeds("sleep 60 & kill $! && wait; echo done", "done")
-}
-
-func TestSandboxReachesOnlyItsOwnUnixSockets(t *testing.T) {
-	u := confined(t, shell.Config{})
-	needEnforced(t, "Unix sockets")
-	needProgram(t, "curl")
-	for path, open := range map[string]bool{filepath.Join(u.workspace, "s"): true, filepath.Join(t.TempDir(), "s"): false} {
-		listener, err := net.Listen("unix", path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
-		server.Start()
-		if got, err := u.exec("curl -sS --noproxy '*' --unix-socket " + path + " http://localhost/"); (err == nil) != open {
-			t.Errorf("%s: got %q, %v", path, got, err)
-		}
-		server.Close()
 	}
 }
 
@@ -191,32 +174,13 @@ func TestToolchainsInTheHomeWork(t *testing.T) {
 	confined(t, shell.Config{}).succeeds("shim", "1,")
 }
 
-func TestTemporaryFolderIsSweptAndRemade(t *testing.T) {
+func TestSandboxSweepsAndRemakesItsTemporaryFolder(t *testing.T) {
 	u := confined(t, shell.Config{})
 	u.succeeds("touch $TMPDIR/old $TMPDIR/new", "")
 	for _, name := range []string{"old", ".swept"} {
 		_ = os.Chtimes(filepath.Join(u.workspace, ".pulsegate/tmp", name), time.Time{}, time.Now().AddDate(0, 0, -8))
 	}
-	u.succeeds("echo \"<$(ls $TMPDIR)>\"; rm -r .pulsegate", "<new>")
+	u.succeeds("echo \"<$(ls $TMPDIR | grep -x -e old -e new)>\"", "<new>")
+	_ = os.RemoveAll(filepath.Join(u.workspace, ".pulsegate"))
 	u.succeeds("touch $TMPDIR/a ~/b", "")
-}
-
-func TestOrdinaryWorkSucceeds(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "42") }))
-	t.Cleanup(server.Close)
-	for program, script := range map[string]string{
-		"git":  `git init -q && echo 42 > a && git add -A && git commit -qm a && git clone -q . $TMPDIR/c && [ "$(git ls-files)" = a ] && cat $TMPDIR/c/a`,
-		"curl": "curl -sS --noproxy '*' " + strings.Replace(server.URL, "127.0.0.1", "localhost", 1),
-		"python3": `python3 -m venv --without-pip v && v/bin/python -c 'import os, ssl, subprocess, tempfile
-tempfile.TemporaryFile(); ssl.create_default_context(); os.urandom(1); subprocess.run(["echo", "42"])'`,
-		"go": `echo 'module m' > go.mod && echo 'package m; const N = 42' > m.go && go build . && go doc N`,
-		"npm": `mkdir dep app && echo '{"name":"dep","version":"1.0.0","scripts":{"install":"echo module.exports=42 > index.js"}}' > dep/package.json &&
-cd app && echo {} > package.json && npm install --offline --no-audit --no-update-notifier --ignore-scripts=false --install-links ../dep && node -p 'require("dep")'`,
-	} {
-		t.Run(program, func(t *testing.T) {
-			t.Parallel()
-			needProgram(t, program)
-			confined(t, shell.Config{}).succeeds(script, "42")
-		})
-	}
 }

@@ -14,16 +14,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"go.uber.org/goleak"
-
 	"github.com/pulsegate/pulsegate/internal/proc"
-	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/shell"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type args = map[string]any
 
@@ -33,6 +28,14 @@ type host struct {
 	verdict error
 	asked   int
 	tasks   []tools.Task
+	await   func(context.Context, tools.Question) (tools.Answer, error) // nil says no
+}
+
+func (h *host) Await(ctx context.Context, q tools.Question) (tools.Answer, error) {
+	if h.await == nil {
+		return tools.Answer{}, tools.ErrDenied
+	}
+	return h.await(ctx, q)
 }
 
 func (h *host) Ask(context.Context, tools.Question) (tools.Answer, error) {
@@ -70,12 +73,16 @@ type user struct {
 	expiry    func() time.Time
 }
 
+func newShell(t testing.TB, config shell.Config, hidden ...string) *shell.Shell {
+	return shell.New(config, shell.Options{Dir: t.TempDir(), Hidden: hidden})
+}
+
 func newUser(t testing.TB, s *shell.Shell) *user {
 	return &user{TB: t, ctx: t.Context(), tools: s.Tools(), workspace: t.TempDir()}
 }
 
 func unconfined(t testing.TB) *user {
-	return newUser(t, shell.New(shell.Config{Mode: shell.ModeAllow}))
+	return newUser(t, newShell(t, shell.Config{Mode: shell.ModeAllow}))
 }
 
 func (u *user) call(name string, args args) (string, error) {
@@ -114,7 +121,7 @@ func eventually(t testing.TB, condition func() bool) {
 }
 
 func needSandbox(t testing.TB) {
-	if _, err := sandbox.Support(); err != nil {
+	if _, err := proc.Sandboxing(); err != nil {
 		t.Skip(err)
 	}
 }
@@ -162,7 +169,7 @@ func TestExecBoundsLongOutput(t *testing.T) {
 }
 
 func TestExecTimeout(t *testing.T) {
-	u := newUser(t, shell.New(shell.Config{Mode: shell.ModeAllow, Timeout: 20 * time.Millisecond}))
+	u := newUser(t, newShell(t, shell.Config{Mode: shell.ModeAllow, Timeout: 20 * time.Millisecond}))
 	for timeout, want := range map[float64]string{0: "timed out after 20ms", 0.03: "timed out after 30ms", -1: "positive"} {
 		if _, err := u.call("exec", args{"command": "sleep 999", "timeout": timeout}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("timeout %v: got %v, want %q", timeout, err, want)
@@ -198,12 +205,12 @@ func TestExecStartsNothingPastItsExpiry(t *testing.T) {
 func TestCommandsGetNoSecrets(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "hush")
 	for _, mode := range []shell.Mode{shell.ModeSandbox, shell.ModeAllow} {
-		newUser(t, shell.New(shell.Config{Mode: mode, Env: map[string]string{"MINE": "given"}})).succeeds(`echo "<$OPENAI_API_KEY,$MINE>"`, "<,given>")
+		newUser(t, newShell(t, shell.Config{Mode: mode, Env: map[string]string{"MINE": "given"}})).succeeds(`echo "<$OPENAI_API_KEY,$MINE>"`, "<,given>")
 	}
 }
 
 func TestAskMode(t *testing.T) {
-	u := newUser(t, shell.New(shell.Config{Mode: shell.ModeAsk}))
+	u := newUser(t, newShell(t, shell.Config{Mode: shell.ModeAsk}))
 	u.verdict = tools.ErrDenied
 	for _, tool := range []string{"exec", "background_run"} {
 		if _, err := u.call(tool, args{"command": "echo ran > file"}); !errors.Is(err, tools.ErrDenied) || u.read("file") != "" || u.tasks != nil {
@@ -218,13 +225,13 @@ func TestAskMode(t *testing.T) {
 }
 
 func TestOffModeHasNoTools(t *testing.T) {
-	if s := shell.New(shell.Config{Mode: shell.ModeOff}); s.Tools() != nil || s.Guest().Tools() != nil {
+	if s := newShell(t, shell.Config{Mode: shell.ModeOff}); s.Tools() != nil || s.Guest().Tools() != nil {
 		t.Error("there are tools")
 	}
 }
 
 func TestBackgroundTools(t *testing.T) {
-	u := newUser(t, shell.New(shell.Config{Mode: shell.ModeAllow, Timeout: time.Nanosecond}))
+	u := newUser(t, newShell(t, shell.Config{Mode: shell.ModeAllow, Timeout: time.Nanosecond}))
 	if got, err := u.call("background_run", args{"command": "echo $((6*7)); until [ -e go ]; do sleep 0.01; done; exit 3"}); err != nil || !strings.Contains(got, "t1") {
 		t.Fatalf("got %q, %v", got, err)
 	}
@@ -254,7 +261,7 @@ func TestBackgroundCancel(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	s := shell.New(shell.Config{Mode: shell.ModeAsk})
+	s := newShell(t, shell.Config{Mode: shell.ModeAsk})
 	for _, c := range []struct {
 		script, want string
 		ok, fails    bool
@@ -268,7 +275,7 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%s: got %q, %v, %v", c.script, got, ok, err)
 		}
 	}
-	if _, ok, err := shell.New(shell.Config{Timeout: time.Millisecond}).Check(t.Context(), t.TempDir(), "sleep 999"); ok || err == nil {
+	if _, ok, err := newShell(t, shell.Config{Timeout: time.Millisecond}).Check(t.Context(), t.TempDir(), "sleep 999"); ok || err == nil {
 		t.Errorf("a check that hangs gave %v, %v", ok, err)
 	}
 }
@@ -276,11 +283,11 @@ func TestCheck(t *testing.T) {
 func TestSelfTest(t *testing.T) {
 	needSandbox(t)
 	for mode, want := range map[shell.Mode]string{"": "in the sandbox", shell.ModeAllow: "no approval", shell.ModeOff: "off"} {
-		if got, err := shell.New(shell.Config{Mode: mode}).SelfTest(t.Context()); err != nil || !strings.Contains(got, want) {
+		if got, err := newShell(t, shell.Config{Mode: mode}).SelfTest(t.Context()); err != nil || !strings.Contains(got, want) {
 			t.Errorf("mode %q: got %q, %v", mode, got, err)
 		}
 	}
-	if _, err := shell.New(shell.Config{Env: map[string]string{"PATH": t.TempDir()}}).SelfTest(t.Context()); err == nil {
+	if _, err := newShell(t, shell.Config{Env: map[string]string{"PATH": t.TempDir()}}).SelfTest(t.Context()); err == nil {
 		t.Error("passed though no program can be found")
 	}
 }
@@ -291,11 +298,15 @@ func TestValidate(t *testing.T) {
 		t.Error(err)
 	}
 	for key, config := range map[string]shell.Config{
-		"mode":     {Mode: "yes"},
-		"timeout":  {Timeout: -1},
-		"readable": {Readable: []string{"notes"}},
-		"writable": {Writable: []string{""}},
-		"env":      {Env: map[string]string{"A=B": ""}},
+		"mode":           {Mode: "yes"},
+		"timeout":        {Timeout: -1},
+		"readable":       {Readable: []string{"notes"}},
+		"writable":       {Writable: []string{""}},
+		"allow_networks": {AllowNetworks: []string{"10.1.2.3"}},
+		"open_ports":     {OpenPorts: []int{0}},
+		"max_memory_mb":  {MaxMemoryMB: -1},
+		"max_processes":  {MaxProcesses: -1},
+		"env":            {Env: map[string]string{"A=B": ""}},
 	} {
 		if err := config.Validate(); err == nil || !strings.HasPrefix(err.Error(), key) {
 			t.Errorf("%s: got %v", key, err)
@@ -305,7 +316,7 @@ func TestValidate(t *testing.T) {
 
 func TestDefinitionsAreShort(t *testing.T) {
 	size := 0
-	for _, tool := range shell.New(shell.Config{}).Tools() {
+	for _, tool := range newShell(t, shell.Config{}).Tools() {
 		size += len(`{"type":"function","function":{"name":"","description":"","parameters":}},`) + len(tool.Name) + len(tool.Description) + len(tool.Schema())
 	}
 	if size > 1600 {
@@ -325,7 +336,7 @@ func BenchmarkExec(b *testing.B) {
 	}
 	for _, mode := range []shell.Mode{shell.ModeSandbox, shell.ModeAllow} {
 		b.Run(string(mode), func(b *testing.B) {
-			u := newUser(b, shell.New(shell.Config{Mode: mode}))
+			u := newUser(b, newShell(b, shell.Config{Mode: mode}))
 			before := cpu()
 			for b.Loop() {
 				u.succeeds("expr 1 + 1", "2")

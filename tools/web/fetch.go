@@ -9,19 +9,20 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"code.dny.dev/ssrf"
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
 const (
@@ -43,37 +44,47 @@ func (c Config) Validate() error {
 	if c.Timeout < 0 {
 		return errors.New("timeout cannot be negative")
 	}
-	_, err := c.guard()
-	return err
+	for _, network := range c.AllowNetworks {
+		if _, err := egress.ParseNetwork(network); err != nil {
+			return fmt.Errorf("allow_networks: %w", err)
+		}
+	}
+	return nil
 }
 
-func (c Config) guard() (*ssrf.Guardian, error) {
-	var allowed []netip.Prefix
-	for _, network := range c.AllowNetworks {
-		prefix, err := netip.ParsePrefix(network)
-		if err != nil {
-			return nil, fmt.Errorf("allow_networks: %q is not a network such as 10.1.0.0/16 or 10.1.2.3/32", network)
-		}
-		allowed = append(allowed, prefix)
-	}
-	return ssrf.New(ssrf.WithAnyPort(), ssrf.WithAllowedV4Prefixes(allowed...), ssrf.WithAllowedV6Prefixes(allowed...)), nil
+// Options are what web_fetch needs beside its [Config]. With the zero value it asks for every host.
+type Options struct {
+	AllowHosts []string // as for [egress.ParsePattern]
+	Approvals  egress.Approvals
+	// A URL needs no approval if it stands, as it is, in the log or in what the config says to the agent.
+	Log        Log
+	Configured func(agent string) []string
+}
+
+type fetchArgs struct {
+	URL string `json:"url"`
 }
 
 // Fetch returns the web_fetch tool.
-func Fetch(c Config) tools.Tool {
-	type args struct {
-		URL string `json:"url"`
-	}
-	tool := tools.New("web_fetch", "Get a public web page as Markdown.", func(ctx context.Context, _ tools.Call, a args) (string, error) {
+func Fetch(c Config, opts Options) tools.Tool {
+	policy := egress.New(egress.Config{Hosts: opts.AllowHosts, Networks: c.AllowNetworks, Approvals: opts.Approvals, Env: os.Environ()})
+	tool := tools.New("web_fetch", "Get a public web page as Markdown.", func(ctx context.Context, call tools.Call, args fetchArgs) (string, error) {
+		address := strings.TrimSpace(args.URL)
+		u, err := url.Parse(address)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return "", fmt.Errorf("%.200q is not a URL that starts with https:// or http://", address)
+		}
+		f := fetch{Options: opts, call: call, first: u, access: policy.For(egress.Caller{
+			User: call.Session.User,
+			Ask:  call.Host.Ask,
+			Own:  func(to netip.AddrPort) (netip.AddrPort, bool) { return sandbox.Server(call.Workspace, to) },
+		})}
 		timeout := cmp.Or(c.Timeout, 30*time.Second)
 		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the page took longer than %v", timeout))
 		defer cancel()
-		text, err := c.fetch(ctx, strings.TrimSpace(a.URL))
-		switch {
-		case err != nil && ctx.Err() != nil:
+		text, err := f.run(ctx)
+		if err != nil && ctx.Err() != nil {
 			return "", context.Cause(ctx)
-		case errors.Is(err, ssrf.ErrProhibitedIP):
-			return "", fmt.Errorf("local and private addresses are refused: %w", err)
 		}
 		return text, err
 	})
@@ -81,22 +92,26 @@ func Fetch(c Config) tools.Tool {
 	return tool
 }
 
-func (c Config) fetch(ctx context.Context, address string) (string, error) {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", fmt.Errorf("%.200q is not a URL that starts with https:// or http://", address)
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// fetch is one call of the tool.
+type fetch struct {
+	Options
+	call   tools.Call
+	first  *url.URL
+	access *egress.Access
+}
+
+func (f fetch) run(ctx context.Context) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, f.first.String(), nil)
 	if err != nil {
 		return "", err
 	}
 	req.Header.Set("User-Agent", "Mozilla/5.0 (compatible; Pulsegate)")
 	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
-	guard, err := c.guard()
-	if err != nil {
+	if err := f.admit(req); err != nil {
 		return "", err
 	}
-	client := newClient(guard)
-	defer client.CloseIdleConnections() // also ends the dials under way
+	client := &http.Client{Transport: f.access.Transport(nil), CheckRedirect: f.redirect}
+	defer client.CloseIdleConnections()
 	resp, err := client.Do(req)
 	if err != nil {
 		return "", err
@@ -117,24 +132,29 @@ func (c Config) fetch(ctx context.Context, address string) (string, error) {
 	return text, nil
 }
 
-// newClient checks each address just before it connects, after DNS and on
-// every redirect. It uses no proxy, which would do the connecting unchecked.
-func newClient(guard *ssrf.Guardian) *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			DialContext:            (&net.Dialer{Control: guard.Safe}).DialContext,
-			ForceAttemptHTTP2:      true,
-			DisableKeepAlives:      true,
-			MaxResponseHeaderBytes: 256 << 10,
-		},
-		CheckRedirect: func(req *http.Request, via []*http.Request) error {
-			if len(via) > maxRedirects {
-				return fmt.Errorf("more than %d redirects", maxRedirects)
-			}
-			req.Header.Del("Referer") // the first URL may hold a secret
-			return nil
-		},
+func (f fetch) redirect(req *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return fmt.Errorf("more than %d redirects", maxRedirects)
 	}
+	req.Header.Del("Referer") // the first URL may hold a secret
+	return f.admit(req)
+}
+
+// admit lets a given URL lead wherever it does. One that the model made could have an allowed host redirect it to any other.
+func (f fetch) admit(req *http.Request) error {
+	target, err := egress.TargetOf(req.URL)
+	if err != nil {
+		return err
+	}
+	if allowed, err := f.access.Allows(req.Context(), target); allowed || err != nil || f.access.IsDownload(target, req) {
+		return err
+	}
+	if t, _ := egress.TargetOf(f.first); !t.IsLoopback() { // the model may run that server
+		if given, err := f.given(req.Context(), f.call, f.first); given || err != nil {
+			return err
+		}
+	}
+	return f.access.Admit(req.Context(), target)
 }
 
 // read returns a response as text: HTML as Markdown, other text as it is, and a description of anything else.

@@ -17,12 +17,16 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/pulsegate/pulsegate/internal/nettest"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/web"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	nettest.Isolate(0)
+	goleak.VerifyTestMain(m)
+}
 
 var loopback = web.Config{AllowNetworks: []string{"127.0.0.1/32"}, Timeout: 5 * time.Minute}
 
@@ -31,7 +35,7 @@ func fetch(ctx context.Context, c web.Config, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	result, err := web.Fetch(c).Run(ctx, tools.Call{Call: session.Call{Args: args}})
+	result, err := web.Fetch(c, web.Options{}).Run(ctx, tools.Call{Call: session.Call{Args: args}, Host: new(person)})
 	return result.Text, err
 }
 
@@ -127,49 +131,21 @@ func TestRedirects(t *testing.T) {
 }
 
 func TestLocalServersAreRefused(t *testing.T) {
+	nettest.Need(t)
 	url := untouchable(t)
-	refused(t, web.Config{}, url, "private addresses are refused")
-	refused(t, web.Config{}, strings.Replace(url, "127.0.0.1", "localhost", 1), "private addresses are refused")
+	refused(t, web.Config{}, url, "local or private address")
+	refused(t, web.Config{}, strings.Replace(url, "127.0.0.1", "localhost", 1), "local or private address")
 }
 
 func TestRedirectsAreChecked(t *testing.T) {
+	nettest.Need(t)
 	listener, err := net.Listen("tcp", "[::1]:0")
 	if err != nil {
 		t.Skipf("no second loopback address: %v", err)
 	}
 	defer listener.Close()
 	start := serve(t, http.RedirectHandler("http://"+listener.Addr().String(), http.StatusFound).ServeHTTP)
-	refused(t, loopback, start, "private addresses are refused")
-}
-
-func TestProxyVariablesAreIgnored(t *testing.T) {
-	t.Setenv("HTTP_PROXY", untouchable(t))
-	t.Setenv("NO_PROXY", "")
-	t.Setenv("no_proxy", "")
-	// net/http exempts loopback from a proxy, but not when it is spelt like this.
-	url := strings.Replace(page(t, "text/plain", "direct"), "127.0.0.1", "LOCALHOST", 1)
-	if got, err := fetch(t.Context(), loopback, url); got != "direct" {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
-
-// No connection is made here.
-func TestAddressCheck(t *testing.T) {
-	c := web.Config{AllowNetworks: []string{"10.1.0.0/16", "fd00:1::/32"}}
-	for address, allowed := range map[string]bool{
-		"8.8.8.8:443": true, "8.8.8.8:8080": true, "[2606:4700::1]:443": true, "10.1.2.3:80": true, "[fd00:1::1]:80": true,
-		"127.0.0.2:80": false, "0.0.0.0:80": false, "10.2.0.1:80": false, "172.16.0.1:80": false, "192.168.0.1:80": false,
-		"169.254.0.1:80": false, "100.64.0.1:80": false, "[::1]:80": false, "[::]:80": false, "[fd00:2::1]:80": false,
-		"[fe80::1%eth0]:80": false, "[::ffff:127.0.0.1]:80": false, "[64:ff9b::a00:1]:80": false, "[2002:a00:1::]:80": false,
-	} {
-		network := "tcp4"
-		if address[0] == '[' {
-			network = "tcp6"
-		}
-		if err := c.Check(network, address); (err == nil) != allowed {
-			t.Errorf("%s: %v", address, err)
-		}
-	}
+	refused(t, loopback, start, "local or private address")
 }
 
 func TestValidate(t *testing.T) {

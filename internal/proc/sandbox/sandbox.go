@@ -1,21 +1,23 @@
-// Package sandbox turns a policy on paths into the Landlock rulesets that
-// package proc runs programs in.
+// Package sandbox turns a policy into the jails that package proc runs programs in.
+//
+// Every protection comes from Landlock and from the filter of package broker,
+// which need no privilege. Where user namespaces are allowed, a jail also has
+// its own /tmp, /proc and terminals.
 package sandbox
 
 import (
+	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/pulsegate/pulsegate/internal/proc/broker"
 )
 
-// reuse is how long a ruleset serves further programs. Rules are bound to files
+// reuse is how long a jail serves further programs. Rules are bound to files
 // and not to their names, so it does not cover a file that has been replaced since.
-const reuse = time.Second
+const reuse = 5 * time.Second
 
 // Policy says what programs may reach besides their workspace and the system's
 // folders. Paths are absolute and clean, and need not exist.
@@ -26,39 +28,33 @@ type Policy struct {
 	// backups and environment files beside a hidden file. Only a program's own
 	// workspace is never hidden from it.
 	Hidden []string
+	// Exposed files are readable even beneath a hidden path.
+	Exposed []string
+
+	Servers broker.Servers
+	Limits
 }
 
-// Sandbox makes rulesets for one policy. It is safe for concurrent use.
+// Limits bound a program with all of its descendants.
+type Limits struct {
+	Memory int64 // bytes
+	Tasks  int   // processes and threads
+}
+
+// Sandbox makes jails for one policy. It is safe for concurrent use.
 type Sandbox struct {
-	hidden  []string
+	policy  Policy
 	secrets []string // unreadable like the hidden paths, but their names may show
 	grants  []rule
 
 	mu     sync.Mutex
-	recent map[string]*os.File // by workspace
+	recent map[string]*Jail // by workspace
 }
-
-// A rule gives access to a file, or to a folder and all beneath it.
-type rule struct {
-	path   string
-	access access
-}
-
-type access int
-
-const (
-	list access = iota
-	read
-	write
-)
 
 // New prepares a sandbox. It follows the symbolic links among the allowed paths now, and never again.
 func New(policy Policy) *Sandbox {
-	s := &Sandbox{hidden: policy.Hidden, secrets: rootSecrets(), recent: map[string]*os.File{}}
-	allowed := map[access][]string{
-		read:  slices.Concat(systemFolders(), policy.Readable),
-		write: slices.Concat(devices(), policy.Writable),
-	}
+	s := &Sandbox{policy: policy, secrets: rootSecrets(), recent: map[string]*Jail{}}
+	allowed := map[access][]string{read: slices.Concat(systemFolders(), policy.Readable), use: devices(), write: policy.Writable}
 	// A program could have left a link in these, to have its target allowed.
 	untrusted := slices.Concat(policy.Hidden, policy.Writable)
 	for access, paths := range allowed {
@@ -72,107 +68,52 @@ func New(policy Policy) *Sandbox {
 	return s
 }
 
-// Ruleset returns the ruleset for programs in a workspace. The caller closes it.
-func (s *Sandbox) Ruleset(workspace string) (*os.File, error) {
+// Jail is the sandbox of one workspace.
+type Jail struct {
+	Workspace string // with no symbolic link in it
+	Limits
+
+	rules    []rule
+	hidden   []string // folders
+	servers  broker.Servers
+	temp     string
+	tempInfo os.FileInfo
+}
+
+// Jail returns the jail of a workspace. Its folder temp, a relative path, stands in for /tmp and /dev/shm.
+func (s *Sandbox) Jail(workspace, temp string) (*Jail, error) {
+	info, err := os.Lstat(workspace + "/" + temp)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ruleset := s.recent[workspace]
-	if ruleset == nil {
-		var err error
-		if ruleset, err = newRuleset(append(s.rules(), rule{resolve(workspace), write})); err != nil {
-			return nil, err
+	if j := s.recent[workspace]; j != nil && os.SameFile(j.tempInfo, info) {
+		return j, nil
+	}
+	j := &Jail{Workspace: resolve(workspace), Limits: s.policy.Limits, servers: s.policy.Servers, tempInfo: info}
+	j.temp = j.Workspace + "/" + temp
+	j.rules = append(s.withoutHidden(slices.Concat(s.grants, worktree(j.Workspace))), rule{j.Workspace, write})
+	for _, path := range s.policy.Exposed {
+		j.rules = append(j.rules, rule{resolve(path), read})
+	}
+	for _, path := range s.policy.Hidden {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			j.hidden = append(j.hidden, resolve(path))
 		}
-		s.recent[workspace] = ruleset
-		time.AfterFunc(reuse, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
+	}
+	s.recent[workspace] = j
+	time.AfterFunc(reuse, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.recent[workspace] == j {
 			delete(s.recent, workspace)
-			ruleset.Close()
-		})
-	}
-	fd, err := unix.FcntlInt(ruleset.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("dup", err)
-	}
-	return os.NewFile(uintptr(fd), ruleset.Name()), nil
-}
-
-// rules returns the grants, less what is hidden. Landlock cannot deny beneath a
-// folder that it allows, so a folder that holds something hidden is allowed entry by entry.
-func (s *Sandbox) rules() []rule {
-	var hidden, hiddenFolders []string
-	for _, path := range s.hidden {
-		target := resolve(path)
-		hidden = append(hidden, target)
-		if info, err := os.Stat(target); err != nil || info.IsDir() {
-			hiddenFolders = append(hiddenFolders, target)
-		} else {
-			hidden = slices.Concat(hidden, companions(path), companions(target))
 		}
-	}
-	hidden = append(hidden, s.secrets...)
-
-	var rules []rule
-	for pending := slices.Clone(s.grants); len(pending) > 0; pending = pending[1:] {
-		switch r := pending[0]; {
-		case slices.ContainsFunc(hidden, r.within):
-		case !slices.ContainsFunc(hidden, r.holds):
-			rules = append(rules, r)
-		default:
-			if !slices.ContainsFunc(hiddenFolders, r.holds) {
-				rules = append(rules, rule{r.path, list})
-			}
-			entries, _ := os.ReadDir(r.path) // what cannot be listed stays denied
-			for _, entry := range entries {
-				if entry.Type() != os.ModeSymlink { // a link is judged by its target
-					pending = append(pending, rule{filepath.Join(r.path, entry.Name()), r.access})
-				}
-			}
-		}
-	}
-	return rules
+	})
+	return j, nil
 }
 
-// companions returns the files beside a hidden one that tend to hold the same
-// secrets: the copies that editors and installers leave, and environment files.
-func companions(path string) (paths []string) {
-	dir, name := filepath.Split(path)
-	entries, _ := os.ReadDir(dir) // what cannot be listed is not allowed entry by entry either
-	for _, entry := range entries {
-		other := strings.TrimLeft(entry.Name(), ".#")
-		suffix, copied := strings.CutPrefix(other, strings.TrimLeft(name, "."))
-		if !entry.IsDir() && (copied && strings.IndexAny(suffix, ".~#") == 0 || other == "env" || filepath.Ext(other) == ".env") {
-			paths = append(paths, resolve(dir+entry.Name()))
-		}
-	}
-	return paths
-}
-
-func (r rule) within(path string) bool { return r.path == path || beneath(r.path, path) }
-
-func (r rule) holds(path string) bool { return beneath(path, r.path) }
-
-func beneath(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
-	return ok && len(rest) > 1 && rest[0] == '/'
-}
-
-// withoutRepeats drops the rules that others cover.
-func withoutRepeats(rules []rule) (kept []rule) {
-	slices.SortFunc(rules, func(a, b rule) int { return len(a.path) - len(b.path) })
-	for _, r := range rules {
-		if !slices.ContainsFunc(kept, func(k rule) bool { return k.access >= r.access && r.within(k.path) }) {
-			kept = append(kept, r)
-		}
-	}
-	return kept
-}
-
-// resolve follows the symbolic links in as much of a path as exists.
-func resolve(path string) string {
-	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+// Server returns where to connect if a program of the workspace listens for a loopback address.
+func Server(workspace string, to netip.AddrPort) (netip.AddrPort, bool) {
+	return broker.Server(resolve(workspace), to)
 }

@@ -13,14 +13,13 @@ func systemFolders() []string {
 	}
 	return []string{
 		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/snap", "/nix/store",
-		"/etc", "/etc/hosts", resolver, "/var/lib/dpkg", "/proc", "/sys",
+		"/etc", "/etc/hosts", resolver, "/var/lib/dpkg", "/sys",
 	}
 }
 
-// devices are what every program may write. Terminals and /dev/shm are not among
-// them, since they are shared with the user's other programs.
+// devices are what every program may use. The last two lead only to terminals of its own.
 func devices() []string {
-	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/tty"}
 }
 
 // rootSecrets are the parts of /etc that only their owner's identity protects,

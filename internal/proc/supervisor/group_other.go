@@ -8,10 +8,12 @@ import "syscall"
 
 func prepare() error { return nil }
 
-func start(order *Order) (int, error) {
-	if len(order.Files) > ruleset {
-		return 0, syscall.ENOTSUP
-	}
+func (*Confinement) enter() func(*Order) (int, error) {
+	fail(syscall.ENOTSUP)
+	return nil
+}
+
+func start(order *Order, _ int) (int, error) {
 	pid, err := syscall.ForkExec(order.Argv[0], order.Argv, &syscall.ProcAttr{
 		Env:   order.Env,
 		Dir:   order.Dir,

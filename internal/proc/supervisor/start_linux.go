@@ -9,9 +9,7 @@ import (
 // Package syscall lacks these, and x/sys/unix imports too much.
 const (
 	prSetChildSubreaper     = 36
-	prSetNoNewPrivs         = 38
 	sysLandlockRestrictSelf = 446
-	capabilityVersion3      = 0x20080522
 	sigBlock                = 0
 	sigsetSize              = 8
 )
@@ -44,21 +42,21 @@ type program struct {
 	dir       *byte
 	argv, env **byte
 	files     []int
+	ruleset   int
 }
 
-// start runs the program in a process group of its own.
-func start(order *Order) (pid int, err error) {
+// start runs the program in a session and process group of its own.
+func start(order *Order, ruleset int) (pid int, err error) {
 	dir, err1 := syscall.BytePtrFromString(order.Dir)
 	argv, err2 := syscall.SlicePtrFromStrings(order.Argv)
 	env, err3 := syscall.SlicePtrFromStrings(order.Env)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return 0, err
 	}
-	pid, errno := forkExec(&program{dir, &argv[0], &env[0], order.Files})
+	pid, errno := forkExec(&program{dir, &argv[0], &env[0], order.Files, ruleset})
 	if errno != 0 {
 		return 0, errno
 	}
-	_ = syscall.Setpgid(pid, pid) // as the child does, so that it holds whichever runs first
 	return pid, nil
 }
 
@@ -86,18 +84,18 @@ func forkExec(p *program) (int, syscall.Errno) {
 //go:norace
 //go:nocheckptr
 func (p *program) exec() (errno syscall.Errno) {
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_SETPGID, 0, 0, 0, 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_SETSID, 0, 0, 0, 0, 0, 0)
 	pid, _, _ := syscall.RawSyscall6(syscall.SYS_GETPID, 0, 0, 0, 0, 0, 0)
 	reportFromChild(Started, pid)
 	_ = prctl(syscall.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL))
 	setStopSignals(&defaultAction)
 	for i, fd := range p.files {
-		if i == ruleset {
-			errno = confine(fd)
-		} else {
-			_, _, errno = syscall.RawSyscall6(syscall.SYS_DUP3, uintptr(fd), uintptr(i), 0, 0, 0, 0)
+		if _, _, errno = syscall.RawSyscall6(syscall.SYS_DUP3, uintptr(fd), uintptr(i), 0, 0, 0, 0); errno != 0 {
+			return errno
 		}
-		if errno != 0 {
+	}
+	if p.ruleset != unconfined {
+		if errno = restrict(p.ruleset); errno != 0 {
 			return errno
 		}
 	}
@@ -133,20 +131,16 @@ func prctl(option, value uintptr) syscall.Errno {
 	return errno
 }
 
-// confine enters a ruleset, with no capability and no way to gain one.
+// restrict enters a ruleset, as the first to be killed when memory runs out.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func confine(ruleset int) (errno syscall.Errno) {
-	// This ends past the last capability, or at once for a user who has none to give up.
-	for capability := uintptr(0); prctl(syscall.PR_CAPBSET_DROP, capability) == 0; {
-		capability++
-	}
-	header, none := [2]uint32{capabilityVersion3}, [6]uint32{}
-	_, _, errno = syscall.RawSyscall6(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0, 0, 0, 0)
+func restrict(ruleset int) syscall.Errno {
+	const path, highest = "/proc/self/oom_score_adj\x00", "1000"
+	fd, _, errno := syscall.RawSyscall6(syscall.SYS_OPENAT, 0, uintptr(unsafe.Pointer(unsafe.StringData(path))), syscall.O_WRONLY|syscall.O_CLOEXEC, 0, 0, 0)
 	if errno == 0 {
-		errno = prctl(prSetNoNewPrivs, 1)
+		_, _, errno = syscall.RawSyscall6(syscall.SYS_WRITE, fd, uintptr(unsafe.Pointer(unsafe.StringData(highest))), uintptr(len(highest)), 0, 0, 0)
 	}
 	if errno == 0 {
 		_, _, errno = syscall.RawSyscall6(sysLandlockRestrictSelf, uintptr(ruleset), 0, 0, 0, 0, 0)

@@ -29,17 +29,20 @@ func init() {
 func supervise() {
 	syscall.CloseOnExec(controlFD)
 	if err := prepare(); err != nil {
-		reportFailure(err)
-		syscall.Exit(1)
+		fail(err)
 	}
-	s := new(supervisor)
+	s := &supervisor{start: func(order *Order) (int, error) { return start(order, unconfined) }}
 	go s.obey()
 	awaitSignal()
 	s.mu.Lock()
 	s.quit(Stopped)
 }
 
+// unconfined stands in for the ruleset of a program that has none.
+const unconfined = -1
+
 type supervisor struct {
+	start  func(*Order) (pid int, err error)
 	mu     sync.Mutex // held by whichever goroutine acts
 	pid    int        // of the program; 0 between programs
 	expiry *time.Timer
@@ -48,30 +51,31 @@ type supervisor struct {
 // obey follows the gateway's messages until it closes its end, or dies.
 func (s *supervisor) obey() {
 	for {
-		expiry, order, ok := receive()
+		m, ok := receive()
 		s.mu.Lock()
 		switch {
 		case !ok:
 			s.quit(Stopped)
-		case expiry == Terminate:
+		case m.expiry == Terminate:
 			s.terminate()
-		case order == nil:
-			s.setExpiry(expiry)
-		case expiry != NoExpiry && until(expiry) <= 0:
+		case m.expiry == confine:
+			s.start = decodeConfinement(m).enter()
+		case m.files == nil:
+			s.setExpiry(m.expiry)
+		case m.expiry != NoExpiry && until(m.expiry) <= 0:
 			s.quit(Expired)
 		default:
-			s.run(order)
-			s.setExpiry(expiry)
+			s.run(decodeOrder(m))
+			s.setExpiry(m.expiry)
 		}
 		s.mu.Unlock()
 	}
 }
 
 func (s *supervisor) run(order *Order) {
-	pid, err := start(order)
+	pid, err := s.start(order)
 	if err != nil {
-		reportFailure(err)
-		syscall.Exit(1)
+		fail(err)
 	}
 	for _, fd := range order.Files {
 		_ = syscall.Close(fd) // the other end must see it when the program closes its copy
@@ -81,8 +85,8 @@ func (s *supervisor) run(order *Order) {
 }
 
 func (s *supervisor) terminate() {
-	if s.pid != 0 {
-		_ = syscall.Kill(-s.pid, syscall.SIGTERM) // the program may have just ended
+	if s.pid != 0 && syscall.Kill(-s.pid, syscall.SIGTERM) != nil {
+		_ = syscall.Kill(s.pid, syscall.SIGTERM) // it has no group yet, or has just ended
 	}
 }
 

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package broker
+
+func legacyRules(Host) []rule { return nil }

@@ -1,0 +1,67 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
+)
+
+// MachineMemory returns the bytes of memory that the machine, or the gateway's container, has.
+func MachineMemory() int64 {
+	var machine unix.Sysinfo_t
+	_ = unix.Sysinfo(&machine) // it fails only for a bad pointer
+	total := int64(machine.Totalram) * int64(machine.Unit)
+	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max") // only a container has it
+	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		return min(total, limit)
+	}
+	return total
+}
+
+// checkLimits adds up what a supervisor's descendants use. Only a cgroup could have the
+// kernel do so, and an ordinary user often has none. Processes that end meanwhile count as nothing.
+func checkLimits(supervisor int, limits sandbox.Limits) error {
+	_, family := threadsAndChildren(strconv.Itoa(supervisor))
+	tasks := 0
+	for i := 0; i < len(family); i++ {
+		threads, children := threadsAndChildren(family[i])
+		if tasks += threads; tasks > limits.Tasks {
+			return fmt.Errorf("%w, %d", ErrTasks, limits.Tasks)
+		}
+		family = append(family, children...)
+	}
+	// The first sum is cheap, but counts a page for each process that shares it.
+	if memory(family, "status", "RssAnon", "RssShmem", "VmSwap") > limits.Memory &&
+		memory(family, "smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss") > limits.Memory {
+		return fmt.Errorf("%w, %d MB", ErrMemory, limits.Memory>>20)
+	}
+	return nil
+}
+
+func threadsAndChildren(pid string) (threads int, children []string) {
+	entries, _ := os.ReadDir("/proc/" + pid + "/task")
+	for _, thread := range entries {
+		list, _ := os.ReadFile("/proc/" + pid + "/task/" + thread.Name() + "/children")
+		children = append(children, strings.Fields(string(list))...)
+	}
+	return len(entries), children
+}
+
+// memory sums some lines of a file in /proc over processes, in bytes.
+func memory(pids []string, file string, lines ...string) (total int64) {
+	for _, pid := range pids {
+		text, _ := os.ReadFile("/proc/" + pid + "/" + file)
+		for _, line := range lines {
+			var kB int64
+			_, rest, _ := strings.Cut(string(text), "\n"+line+":")
+			_, _ = fmt.Sscan(rest, &kB)
+			total += kB << 10
+		}
+	}
+	return total
+}

@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/pulsegate/pulsegate/internal/mask"
+	"github.com/pulsegate/pulsegate/tools/egress"
+)
+
+// StandIn returns what commands see of a secret. It is the same everywhere and always, so files may keep it.
+func StandIn(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("pulsegate_stand_in_%x", sum[:10])
+}
+
+// secrets are a command's, by their names.
+type secrets map[string]egress.Secret
+
+func (s secrets) mayGoTo(t egress.Target) bool { return s.exchangeFor(route{t, true}) != nil }
+
+// exchangeFor returns nil if no secret may take the route.
+func (s secrets) exchangeFor(to route) (e exchange) {
+	for name, secret := range s {
+		if secret.GoesTo(to.Target, to.encrypted) {
+			if e == nil {
+				e = exchange{}
+			}
+			e[secret.Value] = StandIn(name)
+		}
+	}
+	return e
+}
+
+// exchange holds the stand-in of each value, for one request.
+type exchange map[string]string
+
+// putIn changes only the places where credentials go. In a body or a path, a command could have the host publish the value.
+func (e exchange) putIn(r *http.Request) {
+	for name, values := range r.Header {
+		for i := range values {
+			if mask.NamesSecret(name) {
+				values[i] = e.reveal(values[i])
+			}
+		}
+	}
+	if user, password, ok := r.BasicAuth(); ok {
+		login := user + ":" + password
+		if revealed := e.reveal(login); revealed != login {
+			encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+			r.Header.Set("Authorization", "Basic "+encode(revealed))
+			e[encode(revealed)] = encode(login)
+		}
+	}
+	parameters := strings.Split(r.URL.RawQuery, "&")
+	for i, parameter := range parameters {
+		if name, value, _ := strings.Cut(parameter, "="); mask.NamesSecret(name) && e.reveal(value) != value {
+			parameters[i] = name + "=" + url.QueryEscape(e.reveal(value))
+		}
+	}
+	r.URL.RawQuery = strings.Join(parameters, "&")
+	r.Header.Del("Accept-Encoding") // the transport then unpacks the answer, so that it can be searched
+}
+
+func (e exchange) reveal(text string) string {
+	for value, standIn := range e {
+		text = strings.ReplaceAll(text, standIn, value)
+	}
+	return text
+}
+
+func (e exchange) masker() mask.Masker { return mask.New(e) }
+
+// takeOut puts the stand-ins back wherever the host repeats a value.
+func (e exchange) takeOut(response *http.Response) error {
+	masker := e.masker()
+	for _, values := range response.Header {
+		for i := range values {
+			values[i] = masker.String(values[i])
+		}
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols || response.Body == http.NoBody || response.Request.Method == http.MethodHead {
+		return nil
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{masker.Reader(response.Body), response.Body}
+	response.ContentLength = -1
+	response.Header.Del("Content-Length")
+	return nil
+}
