@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -53,7 +55,11 @@ type Shell struct {
 }
 
 // New returns the owner's shell.
-func New(config Config, opts Options) *Shell {
+func New(config Config, options ...Options) *Shell {
+	opts := Options{Dir: filepath.Join(os.TempDir(), "pulsegate-sandbox")}
+	if len(options) > 0 {
+		opts = options[0]
+	}
 	opts.Hidden = slices.DeleteFunc(slices.Concat(opts.Hidden, config.Hidden, []string{opts.Dir}), func(path string) bool { return path == "" })
 	s := &Shell{config: config, opts: opts}
 	s.owner = s
