@@ -34,10 +34,10 @@ func TestStoreThatCannotWrite(t *testing.T) {
 	busy.Say("/stop")
 	Check(t, busy.Until("error").Last().Code == "unavailable", "a stop that is not stored was confirmed")
 	sleeper.Await(0)
-	message := M{"type": "message", "id": "m1", "text": "hello"} // asks no model, since the store is known to fail
+	message := M{"type": "message", "id": "m1", "text": "hello"}
 	c.Send(message)
 	contains(t, c.Next().Raw, `"code":"unavailable"`, `"id":"m1"`)
-	expect(g, Token, 503, "POST /api/sessions/a/messages", message)
+	expect(g, Token, 503, "POST /api/sessions/a/messages", M{"id": "m1", "text": "hello"})
 
 	mend()
 	Check(t, busy.Until("turn_end").Last().Status == "stopped", "got %s", busy.Seen)

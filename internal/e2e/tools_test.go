@@ -47,7 +47,7 @@ func TestToolsTellTheModelWhatHappened(t *testing.T) {
 		{Call("exec", M{}), "error", "command"},
 		{Call("read_file", M{"path": "absent"}), "error", "absent"},
 		{Call("read_file", M{"path": "pipe"}), "ok", "pipe"},
-		{Call("read_file", M{"path": "photo.jpg"}), "ok", "jpeg"},
+		{Call("read_file", M{"path": "photo.jpg"}), "error", "damaged"},
 		{Exec("exit $((30+7))"), "error", "37"},
 		{Exec("cat"), "ok", ""},
 		{Exec("echo Error"), "ok", "Error"},
