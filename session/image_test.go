@@ -24,9 +24,9 @@ func openFiles(t testing.TB) session.Files {
 // Whatever the text, the arguments and the provider's data look like, only real images change form.
 func TestAnEventWithStoredImagesIsWrittenAsIfTheyWereInline(t *testing.T) {
 	files, random := openFiles(t), rand.New(rand.NewPCG(1, 2))
-	real, err := session.StoreImages(t.Context(), files, "ann", []session.Image{{MIME: "image/png", Data: []byte("secret")}})
+	secret, err := session.StoreImages(t.Context(), files, "ann", []session.Image{{MIME: "image/png", Data: []byte("secret")}})
 	gt.Must(t, err)
-	posing := []byte(gt.JSON(gt.M{"images": real, "options": gt.M{"history": []gt.M{{"images": real}}}}))
+	posing := []byte(gt.JSON(gt.M{"images": secret, "options": gt.M{"history": []gt.M{{"images": secret}}}}))
 	for range 40 {
 		var inline []session.Image
 		for range random.IntN(3) {

@@ -71,7 +71,8 @@ func (o offline) Sessions(ctx context.Context) iter.Seq2[client.Info, error] {
 }
 
 func infoOf(h session.Head) client.Info {
-	return client.Info{Key: h.Key.Name, Agent: h.Agent, Title: h.Title, Seq: h.Seq, Running: h.Running, Updated: h.Updated, Generation: h.Generation}
+	return client.Info{Key: h.Key.Name, Kind: h.Kind, Parent: h.Parent, Agent: h.Agent, Title: h.Title,
+		Seq: h.Seq, Running: h.Running, Updated: h.Updated, Generation: h.Generation}
 }
 
 func (o offline) Info(ctx context.Context, key string) (client.Info, error) {

@@ -76,8 +76,8 @@ func (f *fixture) follow(n int) {
 		}
 		started.Add(1)
 		followers.Go(func() {
-			for c := range f.store.Follow(ctx, "", filter) {
-				if c.Record != "" {
+			for c, err := range f.store.Follow(ctx, "", filter) {
+				if err == nil && c.Record != "" {
 					started.Done()
 				}
 			}

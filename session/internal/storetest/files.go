@@ -23,19 +23,19 @@ func (f *fixture) putFile(user, name, content string) session.File {
 	return file
 }
 
-func (f *fixture) readFile(user, id string) (string, error) {
+func (f *fixture) readFile(user, id string) error {
 	_, r, err := f.store.OpenFile(f.Context(), user, id)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer r.Close()
-	content, err := io.ReadAll(r)
-	return string(content), err
+	_, err = io.Copy(io.Discard, r)
+	return err
 }
 
 func (f *fixture) has(file session.File) bool {
 	f.Helper()
-	_, err := f.readFile(session.Owner, file.ID)
+	err := f.readFile(session.Owner, file.ID)
 	if !errors.Is(err, session.ErrNotFound) {
 		f.ok(err)
 	}
@@ -73,7 +73,7 @@ func testFiles(f *fixture) {
 		f.equal("the opened file", opened, renamed)
 		f.ok(errors.Join(iotest.TestReader(r, []byte(content)), r.Close()))
 		for _, id := range []string{file.ID, "", "\x00", strings.Repeat("0", 32)} {
-			_, err = f.readFile("bob", id)
+			err = f.readFile("bob", id)
 			f.fails(err, session.ErrNotFound)
 		}
 		total += 2 * size // once for each user
@@ -149,7 +149,7 @@ func testRacingFiles(f *fixture) {
 				file, err1 := f.store.PutFile(f.Context(), session.Owner, fmt.Sprint(i%2), "", strings.NewReader("same"))
 				head, err2 := session.HeadOf(f.Context(), f.store, key)
 				err3 := f.append(Next(f.store, head, time.Now(), showing(file)))
-				_, err4 := f.readFile(session.Owner, file.ID)
+				err4 := f.readFile(session.Owner, file.ID)
 				if err := errors.Join(err1, err2, err3, err4, f.store.Delete(f.Context(), key)); err != nil {
 					return err
 				}
