@@ -67,7 +67,7 @@ func newRoot() *cobra.Command {
 	at := &target{}
 	root.PersistentFlags().StringVarP(&at.configPath, "config", "c", "",
 		"the config `file` (default $GATEWAY_CONFIG, or pulsegate/gateway.yaml in the user's config folder)")
-	root.AddCommand(serveCommand(at), checkCommand(at), initCommand(at), linkCommand(at),
+	root.AddCommand(serveCommand(at), checkCommand(at), initCommand(at), migrateCommand(at), linkCommand(at),
 		chatCommand(at), askCommand(at), sessionsCommand(at), mcpCommand(at), versionCommand())
 	return root
 }
