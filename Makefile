@@ -30,7 +30,7 @@ lint: bin/golangci-lint-$(GOLANGCI_LINT) gateway/internal/web/node_modules
 	cd gateway/internal/web && npm run lint && npm run typecheck
 
 test-cluster:
-	$(TEST) -race -tags cluster ./session/postgres ./agentloop/... ./gateway/internal/sharedfs
+	$(TEST) -race -tags cluster ./session/postgres ./agentloop/... ./gateway/internal/sharedfs ./internal/search
 	$(TEST) -race -tags cluster -run Cluster ./internal/soak
 
 test-npm: build $(NPM)

@@ -25,6 +25,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
+	"github.com/pulsegate/pulsegate/internal/search"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/postgres"
@@ -32,6 +33,7 @@ import (
 	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/mcp"
+	"github.com/pulsegate/pulsegate/tools/memory"
 )
 
 // farewell is how long clients get to take their last frames at a shutdown.
@@ -55,6 +57,9 @@ type Gateway struct {
 	bus      *natsbus.Bus     // nil on a single machine
 	folders  *sharedfs.Member // nil on a single machine
 	ledger   *ledger
+	zones    *zones
+	index    *search.Index
+	saver    *memory.Saver
 	mcp      *mcp.Pool
 	wake     *heartbeat.Service
 	channels *channel.Hub
@@ -99,6 +104,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	if g.channels, err = g.newChannels(cfg); err != nil {
 		return nil, err
 	}
+	g.zones, g.index, g.saver = g.newZones(), g.newIndex(cfg), g.newSaver()
 	g.ledger = newLedger(g.store, opts.Log)
 	g.wake = g.newWake(cfg)
 	if err := g.apply(cfg); err != nil {
@@ -156,7 +162,8 @@ func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	g.reloading.Lock()
 	g.loop = agentloop.New(g.loopConfig(metrics))
 	g.reloading.Unlock()
-	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Metrics: metrics, Log: log})
+	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Search: g.index, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Metrics: metrics, Log: log})
+	stopIndexing, stopSaving := background(g.index.Run), background(g.saver.Run)
 	stopWaking := background(func(ctx context.Context) { g.wake.Run(ctx, g.loop) })
 	stopChannels := background(func(ctx context.Context) { g.channels.Run(ctx, g.loop) })
 	server := g.serve(edge)
@@ -190,7 +197,9 @@ func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	clients.Go(func() { server.close(last) })
 	clients.Wait()
 
+	stopSaving()
 	g.loop.Shutdown()
+	stopIndexing()
 	edge.Wait()
 	return errors.Join(err, g.release())
 }
@@ -223,8 +232,9 @@ func (g *Gateway) release() error {
 func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 	cfg := g.setup.Load().Config
 	loop := agentloop.Config{
-		Store:           g.store,
-		Agent:           g.agent,
+		Store:           g.index.Watched(),
+		Agent:           g.agentOnceSaved,
+		Prepare:         g.prepareZone,
 		Report:          heartbeat.Report,
 		Deleting:        g.deleting,
 		Admit:           g.rateLimit(),
@@ -232,7 +242,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
 		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
-		Observer:        observer{metrics, g.channels},
+		Observer:        observer{metrics, g.channels, g.saver},
 		Log:             g.opts.Log,
 	}
 	if g.bus != nil {
@@ -252,11 +262,13 @@ func (g *Gateway) deleting(_ context.Context, head session.Head) error {
 type observer struct {
 	*api.Metrics
 	channels *channel.Hub
+	saver    *memory.Saver
 }
 
 func (o observer) Stored(key session.Key, e *session.Event) {
 	o.Metrics.Stored(key, e)
 	o.channels.Stored(key, e)
+	o.saver.Stored(key, e)
 }
 
 // background starts run. The function that it returns ends run's context and waits for it.

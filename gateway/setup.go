@@ -45,6 +45,7 @@ func (g *Gateway) Reload(cfg *config.Config) error {
 		{"tls", old.TLS != nil, cfg.TLS != nil},
 		{"data_dir", old.DataDir, cfg.DataDir},
 		{"cluster", old.Cluster, cfg.Cluster},
+		{"embeddings", old.Embeddings, cfg.Embeddings},
 		{"channels", old.Channels, cfg.Channels},
 		{"max_concurrent_turns", old.MaxConcurrentTurns, cfg.MaxConcurrentTurns},
 		{"max_turns_per_user", old.MaxTurnsPerUser, cfg.MaxTurnsPerUser},

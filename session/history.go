@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/pulsegate/pulsegate/internal/zone"
 )
 
 // What the gateway itself tells the model.
@@ -40,7 +42,8 @@ func (s *State) takeUp(e *Event, taken []letter) {
 			text = noteHeld + text
 		}
 		if i == 0 && !m.fromTask() {
-			text = stamp(e.Time) + text
+			s.Timezone = m.Timezone
+			text = s.stamp(e.Time) + text
 		}
 		message := &Message{Seq: m.Seq, Role: RoleUser, Text: text, Images: m.Images}
 		if !m.fromTask() {
@@ -186,7 +189,7 @@ func (s *State) addReport(e *Event) {
 	if oldest := len(s.History) - maxUnread; oldest >= 0 && !slices.ContainsFunc(s.History[oldest:], func(m *Message) bool { return !m.Report }) {
 		s.History = slices.Concat(s.History[:oldest], s.History[oldest+1:])
 	}
-	text := stamp(e.Time) + "[Your " + string(e.Source) + " showed the user this.]\n" + enclose("report", e.Text)
+	text := s.stamp(e.Time) + "[Your " + string(e.Source) + " showed the user this.]\n" + enclose("report", e.Text)
 	s.History = append(s.History, &Message{Seq: e.Seq, Role: RoleUser, Text: text, Report: true})
 }
 
@@ -197,7 +200,14 @@ func recentReports(reports []string) string {
 	return "[Your last reports. Do not repeat one unless something has changed.]\n" + enclose("report", strings.Join(reports, "\n"))
 }
 
-func stamp(t time.Time) string { return t.Format("[Mon 2006-01-02 15:04:05 -07:00]\n") }
+// stamp tells a time in the user's zone.
+func (s *State) stamp(t time.Time) string {
+	const layout = "Mon 2006-01-02 15:04:05 -07:00"
+	if location, err := zone.Load(s.Timezone); err == nil && s.Timezone != "" {
+		return "[" + t.In(location).Format(layout) + " " + s.Timezone + "]\n"
+	}
+	return "[" + t.Format(layout) + "]\n"
+}
 
 var ownTags = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)<(\s*/?\s*(?:background-results|agent-result|report)\b)`)

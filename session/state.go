@@ -36,6 +36,7 @@ type State struct {
 	Replies  []int64  // the answers to it, and notes on how they ended; a retry takes them back
 	Reports  []string // the last few that this session's turns made
 	Model    string   // chosen by the user; "" for the agent's own
+	Timezone string   // of the last message that told the time; "" for the machine's
 	Usage    Usage    // of all turns that have ended
 }
 

@@ -122,7 +122,7 @@ func (s *State) endTurn(e *Event) {
 		s.Usage = s.Usage.Plus(*e.Usage)
 	}
 	if e.Text != "" {
-		s.Reports = keepLast(s.Reports, stamp(e.Time)+Excerpt(e.Text, 1000), keptReports)
+		s.Reports = keepLast(s.Reports, s.stamp(e.Time)+Excerpt(e.Text, 1000), keptReports)
 	}
 	s.Turn, s.Outcome, s.Error = Turn{}, e.Status, e.Error
 }

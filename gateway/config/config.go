@@ -9,6 +9,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
+	"github.com/pulsegate/pulsegate/internal/search"
 	"github.com/pulsegate/pulsegate/tools/egress"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
@@ -20,6 +21,7 @@ type Config struct {
 	AllowedOrigins []string `yaml:"allowed_origins"`
 	DataDir        string   `yaml:"data_dir"`
 	Workspaces     string   `yaml:"workspaces"` // holds the workspaces that are not named; default: in DataDir
+	Timezone       string   `yaml:"timezone"`   // of the users who have none of their own; default: the machine's
 	Log            Log      `yaml:"log"`
 
 	MaxConcurrentTurns int           `yaml:"max_concurrent_turns"` // 0 or less: no limit
@@ -27,9 +29,10 @@ type Config struct {
 	MaxConnections     int           `yaml:"max_connections"`
 	ShutdownGrace      time.Duration `yaml:"shutdown_grace"`
 
-	Model       *Model           `yaml:"model"`        // nil: the demo
-	Models      map[string]Model `yaml:"models"`       // further ones, for /model and heartbeats
-	DailyTokens int64            `yaml:"daily_tokens"` // the owner's budget; 0 for none
+	Model       *Model             `yaml:"model"`        // nil: the demo
+	Models      map[string]Model   `yaml:"models"`       // further ones, for /model and heartbeats
+	Embeddings  *search.Embeddings `yaml:"embeddings"`   // nil: search goes by words alone
+	DailyTokens int64              `yaml:"daily_tokens"` // the owner's budget; 0 for none
 
 	Agents     map[string]Agent            `yaml:"agents"` // always has "default"
 	Schedules  map[string]schedule.Config  `yaml:"schedules"`
@@ -66,6 +69,7 @@ type Agent struct {
 	Model         *Model            `yaml:"model"`     // nil: the top-level one
 	Workspace     string            `yaml:"workspace"` // the owner's; other users each get their own
 	MaxIterations int               `yaml:"max_iterations"`
+	SaveMemory    *bool             `yaml:"save_memory"` // at /new and at a compaction; nil: yes
 	Tools         []string          `yaml:"tools"`       // names, or patterns as for path.Match; nil: all
 	MCPServers    []string          `yaml:"mcp_servers"` // nil: all
 	Heartbeat     *heartbeat.Config `yaml:"heartbeat"`
@@ -86,6 +90,7 @@ type Grants struct {
 	Models            []string `yaml:"models"`              // the entries of models that /model may choose
 	DailyTokens       int64    `yaml:"daily_tokens"`        // 0: no budget
 	MessagesPerMinute int      `yaml:"messages_per_minute"` // 0: 120; less: no limit
+	Timezone          string   `yaml:"timezone"`            // until the user sends their own
 }
 
 // Channels are the chat apps.

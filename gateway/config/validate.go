@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
+	"github.com/pulsegate/pulsegate/internal/zone"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/postgres"
 )
@@ -32,6 +33,8 @@ func (c *Config) Validate() error {
 		under(notNegative(c.DailyTokens), "daily_tokens"),
 		under(c.checkMainModel(), "model"),
 		under(each(c.Models), "models"),
+		under(optional(c.Embeddings), "embeddings"),
+		under(checkZone(c.Timezone), "timezone"),
 		under(c.checkAgents(), "agents"),
 		under(c.checkSchedules(), "schedules"),
 		c.checkTools(),
@@ -177,7 +180,13 @@ func (c *Config) checkGrants(g Grants) error {
 		under(list(g.MCPServers, known(c.MCPServers, "MCP server")), "mcp_servers"),
 		under(list(g.Models, known(c.Models, "entry of models")), "models"),
 		under(notNegative(g.DailyTokens), "daily_tokens"),
+		under(checkZone(g.Timezone), "timezone"),
 	)
+}
+
+func checkZone(name string) error {
+	_, err := zone.Load(name)
+	return err
 }
 
 func checkListen(address string) error {

@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,10 @@ import (
 
 // maxFrontMatter is how much of a SKILL.md is read, in bytes.
 const maxFrontMatter = 16_000
+
+const maxRun = 16
+
+var blankLines = regexp.MustCompile(`\s*\n`)
 
 // frontMatter is the YAML at the start of a SKILL.md. It is split into tokens and
 // never built into values, so its cost does not depend on how it nests.
@@ -25,6 +30,11 @@ func frontMatterOf(text string) (frontMatter, error) {
 	front, _, ok := strings.Cut(rest, "\n---")
 	if !ok {
 		return "", fmt.Errorf("no line of --- ends its front matter within %d bytes", maxFrontMatter)
+	}
+	// The lexer takes quadratic time over runs of blank lines and of <. Values are read as one line, so the former mean nothing.
+	front = blankLines.ReplaceAllString(front, "\n")
+	if strings.Contains(front, strings.Repeat("<", maxRun+1)) {
+		return "", fmt.Errorf("its front matter has more than %d < in a row", maxRun)
 	}
 	if tokens := lexer.Tokenize(front); has(tokens, token.AnchorType) && has(tokens, token.AliasType) {
 		return "", errors.New("its front matter uses YAML aliases; write the values out")

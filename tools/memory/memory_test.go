@@ -2,9 +2,6 @@ package memory_test
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,8 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
-	"github.com/pulsegate/pulsegate/session"
-	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/memory"
 )
 
@@ -81,7 +76,7 @@ When a skill fits the task, first read its file with read_file. Paths in it star
 - Skipped skills/d/SKILL.md: it does not start with front matter between lines of ---.
 </skills>
 
-Your memory follows, oldest first. Where entries disagree, the later one holds, and what the user says now outranks them all.
+Your memory follows. Where entries disagree, the one with the later date holds, or else the one further down. What the user says now outranks them all.
 <file name="USER.md">
 Zoë
 </file>
@@ -201,45 +196,5 @@ func BenchmarkPrompt(b *testing.B) {
 				memory.Prompt(dir)
 			}
 		})
-	}
-}
-
-// history has each user's matches for any query.
-type history map[string][]session.Match
-
-func (h history) Search(_ context.Context, user, _ string, limit int) ([]session.Match, error) {
-	matches, ok := h[user]
-	if !ok {
-		return nil, errors.New("the disk is gone")
-	}
-	return matches[:min(limit, len(matches))], nil
-}
-
-func TestSearchHistory(t *testing.T) {
-	match := func(e session.Event) session.Match {
-		e.Time = time.Date(2026, 3, 1, 9, 30, 0, 0, time.UTC)
-		return session.Match{Key: session.Key{Name: "trip"}, Event: &e}
-	}
-	store := history{session.Owner: {match(session.Event{Text: "private"})}, "bo": nil, "ada": {
-		match(session.Event{Type: session.TypeMessage, Source: session.SourceUser, Text: "Go to\nLisbon?"}),
-		match(session.Event{Type: session.TypeAssistant, Text: strings.Repeat("Ⱥ", 5000) + " to LISBON " + strings.Repeat("é", 5000)}),
-	}}
-	const first = `[session "trip", 2026-03-01T09:30:00Z] user: Go to Lisbon?` + "\n"
-	for _, c := range [][3]string{
-		{"ada", `{"query":"to lisbon","limit":0}`, first + `[session "trip", 2026-03-01T09:30:00Z] assistant: …` +
-			strings.Repeat("Ⱥ", 64) + " to LISBON " + strings.Repeat("é", 130) + "…\n"},
-		{"ada", `{"query":"lisbon","limit":1}`, first + "[Older matches are left out. Add words, or raise limit, up to 50.]\n"},
-		{"bo", `{"query":"private"}`, "[No matches.]"},
-		{"bo", `{"query":" "}`, "the query needs at least one word, and at most 1000 bytes"},
-		{"cy", `{"query":"a"}`, "searching the history: the disk is gone"},
-	} {
-		call := tools.Call{Call: session.Call{Args: json.RawMessage(c[1])}, Session: session.Key{User: c[0], Name: "main"}}
-		got, err := memory.SearchHistory(store).Run(t.Context(), call)
-		if err != nil {
-			got.Text = err.Error()
-		}
-		if got.Text != c[2] {
-			t.Errorf("%s %s:\ngot  %q\nwant %q", c[0], c[1], got.Text, c[2])
-		}
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/pulsegate/pulsegate/internal/text"
 )
 
 var errOutside = errors.New("it is a link that is absolute or leaves the workspace")
@@ -50,11 +49,11 @@ func (r *reader) open(name string, kind uint32) (*os.File, error) {
 }
 
 // end says which end of a long file is kept.
-type end bool
+type end string
 
 const (
-	head end = false
-	tail end = true
+	head end = "first"
+	tail end = "last"
 )
 
 // read returns at most limit bytes of a regular file as clean text, and whether there is more.
@@ -92,10 +91,7 @@ func readEnd(f *os.File, size int64, keep end) ([]byte, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func decode(data []byte) string {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return lineEnds.Replace(string(data))
-}
+func decode(data []byte) string { return lineEnds.Replace(text.Decode(data)) }
 
 // list returns at most limit of the names in a folder, sorted.
 func (r *reader) list(name string, limit int) ([]string, error) {

@@ -114,7 +114,7 @@ func FuzzFrontMatter(f *testing.F) {
 	for text := range skillLines {
 		f.Add(text)
 	}
-	for _, unit := range []string{"[", "{a: ", "- ", "? ", "&a ", "!t ", "\n a:", `"\`, "|\n "} {
+	for _, unit := range []string{"[", "{a: ", "- ", "? ", "&a ", "!t ", "\n a:", `"\`, "\n", " \n", "<", "|\n "} {
 		f.Add(front("description: " + strings.Repeat(unit, 15_000/len(unit))))
 	}
 	dir := f.TempDir()

@@ -128,19 +128,28 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/search:
     get:
-      summary: Find messages, answers and reports that hold every word
+      summary: Search the caller's conversations
       x-audience: users
       parameters:
         - {name: q, in: query, required: true, schema: {type: string}}
+        - name: order
+          in: query
+          description: newest finds the messages that hold every word. relevance ranks by any of them, and finds attachments too.
+          schema: {type: string, enum: [newest, relevance], default: newest}
+        - {name: after, in: query, description: From this day (in UTC) or time., schema: {type: string}}
+        - {name: before, in: query, description: Before this day or time., schema: {type: string}}
+        - {name: offset, in: query, description: How many matches to pass over., schema: {type: integer, minimum: 0}}
         - $ref: "#/components/parameters/limit"
       responses:
         "200":
-          description: The newest first.
+          description: A page of matches.
           content:
             application/json:
               schema:
                 type: object
                 properties:
+                  more: {type: boolean, description: Another page follows.}
+                  warning: {type: string, description: Why a better match may be missing.}
                   matches:
                     type: array
                     items:
@@ -150,7 +159,8 @@ paths:
                         title: {type: string}
                         seq: {type: integer}
                         time: {type: string, format: date-time}
-                        text: {type: string, description: Its first 200 characters.}
+                        text: {type: string, description: "Its first 200 characters, or by relevance the part around the hit."}
+                        file: {type: string, description: The name of the attachment that the hit is in.}
         default: {$ref: "#/components/responses/Error"}
   /api/sessions:
     get:

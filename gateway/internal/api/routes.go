@@ -49,7 +49,7 @@ func (s *Server) routes() []route {
 		{"GET /api/me", users, s.me, nil},
 		{"GET /api/status", ownerOnly, s.status, nil},
 		{"POST /api/render", users, s.render, takes{body}},
-		{"GET /api/search", users, s.search, takes{"q", "limit"}},
+		{"GET /api/search", users, s.search, takes{"q", "order", "after", "before", "limit", "offset"}},
 		{"GET /api/sessions", users, s.listSessions, takes{"kind", "cursor", "limit"}},
 		{"GET /api/sessions/{key}", users, withKey(s.showSession), nil},
 		{"PATCH /api/sessions/{key}", users, withKey(s.editSession), takes{body}},

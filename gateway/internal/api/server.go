@@ -20,6 +20,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/internal/web"
 	"github.com/pulsegate/pulsegate/heartbeat"
+	"github.com/pulsegate/pulsegate/internal/search"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools/mcp"
 )
@@ -32,6 +33,7 @@ type Parts struct {
 	Policy   func() *Policy // the one in force
 	Loop     *agentloop.Loop
 	Store    session.Store
+	Search   *search.Index
 	Wake     *heartbeat.Service
 	MCP      *mcp.Pool
 	Channels *channel.Hub

@@ -18,7 +18,7 @@ const searchPage = 256
 
 // Searched reports whether [Reader.Search] looks at an event.
 func Searched(e *session.Event) bool {
-	return e.Text != "" && (e.Type == session.TypeMessage || e.Type == session.TypeAssistant || e.Type == session.TypeReport)
+	return (e.Text != "" || len(e.Files) > 0) && (e.Type == session.TypeMessage || e.Type == session.TypeAssistant || e.Type == session.TypeReport)
 }
 
 // Search implements [session.Store]. It has no index to burden the writes: it

@@ -37,11 +37,15 @@ async function search() {
 
 /** @param {string} words */
 async function find(words) {
-  /** @type {{matches: Match[]}} */
-  const { matches } = await call("GET", `search?limit=50&q=${encodeURIComponent(words)}`);
+  const path = `search?limit=50&q=${encodeURIComponent(words)}`;
+  /** @type {{matches: Match[], warning?: string}} */
+  let { matches, warning } = await call("GET", `${path}&order=relevance`);
+  // Ranking goes by whole words, so a word that is half typed finds nothing.
+  if (!matches.length && !warning) ({ matches } = await call("GET", path));
   const links = matches.filter(listed).map((match) => {
     const props = { className: "nav-item match", href: chatLink(match.key, match.seq) };
     return h("a", props, h("span", "name", titleOf(match)), h("span", "excerpt", match.text));
   });
-  return [h("h2", {}, links.length ? count(links.length, "result") : "Nothing found"), ...links];
+  const heading = links.length ? count(links.length, "result") : "Nothing found";
+  return [h("h2", {}, warning ? `${heading}. ${warning}` : heading), ...links];
 }

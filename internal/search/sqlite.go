@@ -1,0 +1,67 @@
+package search
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// SQLite keeps an index in a file of its own in dir, with FTS5. Its writes thus never wait for the store's, nor hold them up.
+func SQLite(dir string) Database { return sqliteFile(filepath.Join(dir, "search.db")) }
+
+type sqliteFile string
+
+func (f sqliteFile) connect(ctx context.Context) (*sql.DB, error) {
+	path, err := filepath.Abs(string(f))
+	if err != nil {
+		return nil, err
+	}
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil { // SQLite would let others read it
+		file.Close()
+	}
+	// A crash may lose the last commits, with the cursor that they moved.
+	query := url.Values{"_busy_timeout": {"5000"}, "_pragma": {"journal_mode(wal)", "synchronous(normal)", "cache_size(-1024)", "journal_size_limit(4194304)"}}
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
+	if err != nil {
+		return nil, err
+	}
+	_, err = db.ExecContext(ctx, "BEGIN;"+fmt.Sprintf(tables, "INTEGER", "BLOB", format)+`
+		CREATE VIRTUAL TABLE IF NOT EXISTS search_terms USING fts5(terms, content='', contentless_delete=1, detail=none, tokenize=ascii);
+		COMMIT`)
+	return db, err
+}
+
+func (f sqliteFile) discard(_ context.Context, db *sql.DB) error {
+	if db != nil {
+		db.Close()
+	}
+	return errors.Join(os.RemoveAll(string(f)+"-wal"), os.RemoveAll(string(f)+"-shm"), os.RemoveAll(string(f)))
+}
+
+func (sqliteFile) damaged(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (e.Code()&0xff == sqlite3.SQLITE_CORRUPT || e.Code()&0xff == sqlite3.SQLITE_NOTADB)
+}
+
+func (sqliteFile) encode(terms []term) any {
+	text := make([]byte, 0, 14*len(terms))
+	for _, t := range terms {
+		text = append(strconv.AppendUint(text, uint64(t), 32), ' ')
+	}
+	return string(text)
+}
+
+func (sqliteFile) termColumns() (id, terms string) { return "rowid", "terms" }
+
+func (sqliteFile) matchSQL(order order) string {
+	return `SELECT group_concat(rowid) FROM (SELECT rowid FROM search_terms
+		WHERE search_terms MATCH $1 AND rowid >= $2 AND rowid < $3 ORDER BY rowid ` + string(order) + ` LIMIT $4)`
+}
