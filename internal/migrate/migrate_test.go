@@ -144,7 +144,7 @@ func TestOpenClaw(t *testing.T) {
 	}
 	bot, beat, job, server := o.Channels.Telegram, o.Agents["default"].Heartbeat, o.Schedules["Daily-brief"], o.MCPServers["docs"]
 	o.is("Telegram", "1:secret-bot 42 [77]", bot.Token, bot.Owner, bot.Allow)
-	o.is("heartbeat", "1h0m0s 1 08:00-00:00 telegram:42 Check the mail.", *beat.Interval, *beat.ActEveryNTicks, beat.ActiveHours, beat.Notify, beat.Mission)
+	o.is("heartbeat", "1h0m0s 1 08:00-00:00 telegram:42 Check the mail.", beat.Interval, beat.ActEveryNTicks, beat.ActiveHours, beat.Notify, beat.Mission)
 	o.is("schedule", "1 ops 0 9 * * * Asia/Tokyo telegram:-100/5 Brief me.", len(o.Schedules), job.Agent, job.Cron, job.Timezone, job.Notify, job.Prompt)
 	o.is("MCP server", "uvx [docs] [admin_*]", server.Command, server.Args, server.Exclude)
 	o.is("commands", "off", o.Tools.Exec.Mode)
@@ -177,7 +177,7 @@ func TestNanobot(t *testing.T) {
 	o.is("fallback", "deepseek-chat https://api.deepseek.com secret-d 64000", fast.Name, fast.BaseURL, fast.APIKey, fast.ContextWindow)
 	o.is("chat apps", "<nil> xoxb-secret-b none [U1234567 U7654321]", o.Channels.Telegram, o.Channels.Slack.BotToken, o.Channels.Slack.Owner, o.Channels.Slack.Allow)
 	o.is("MCP servers", "2 true sse 30s [get]", len(o.MCPServers), o.MCPServers["none"].Disabled, web.Type, web.CallTimeout, web.Include)
-	o.is("heartbeat", "10m0s", *o.Agents["default"].Heartbeat.Interval)
+	o.is("heartbeat", "10m0s", o.Agents["default"].Heartbeat.Interval)
 	o.is("schedules", "1 2100-01-01T00:00:00Z slack:C1", len(o.Schedules), o.Schedules["tea"].At, o.Schedules["tea"].Notify)
 	o.says("Found nanobot", "Who you are on slack", "mcpServers.broken", "schedules.odd", `"old", whose time`, `"off", which is switched off`, "Past conversations")
 }

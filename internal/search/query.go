@@ -38,6 +38,7 @@ type Hit struct {
 	ID      string // for [Index.Around]
 	Key     session.Key
 	Title   string // of the session
+	Kind    session.Kind
 	Seq     int64
 	Time    time.Time
 	Speaker string // "assistant", or the source of a message or a report
@@ -45,10 +46,10 @@ type Hit struct {
 	Text    string
 }
 
-func (p *passage) hit(title, text string) Hit {
+func (p *passage) hit(head session.Head, text string) Hit {
 	h := Hit{ID: strconv.FormatInt(p.id, 36), Time: p.time, Text: text, File: p.source.name}
 	if p.source.workspace == "" {
-		h.Key, h.Title, h.Seq, h.Speaker, h.File = p.source.key(), title, p.seq, p.speaker, p.file
+		h.Key, h.Title, h.Kind, h.Seq, h.Speaker, h.File = head.Key, head.Title, head.Kind, p.seq, p.speaker, p.file
 	}
 	return h
 }

@@ -90,7 +90,7 @@ func (x *Index) page(ctx context.Context, found []*passage, q Query, text func(*
 			case len(results.Hits) == q.Limit:
 				results.More = true
 			default:
-				results.Hits = append(results.Hits, p.hit(head.Title, text(p)))
+				results.Hits = append(results.Hits, p.hit(head, text(p)))
 			}
 		}
 	}

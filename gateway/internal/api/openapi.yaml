@@ -157,6 +157,7 @@ paths:
                       properties:
                         key: {type: string}
                         title: {type: string}
+                        kind: {$ref: "#/components/schemas/Kind"}
                         seq: {type: integer}
                         time: {type: string, format: date-time}
                         text: {type: string, description: "Its first 200 characters, or by relevance the part around the hit."}

@@ -26,18 +26,19 @@ func (s *Server) search(w http.ResponseWriter, r *http.Request, who caller) erro
 		return err
 	}
 	type match struct {
-		Key   string    `json:"key"`
-		Title string    `json:"title"`
-		Seq   int64     `json:"seq"`
-		Time  time.Time `json:"time"`
-		Text  string    `json:"text"`
-		File  string    `json:"file,omitempty"`
+		Key   string       `json:"key"`
+		Title string       `json:"title"`
+		Kind  session.Kind `json:"kind"`
+		Seq   int64        `json:"seq"`
+		Time  time.Time    `json:"time"`
+		Text  string       `json:"text"`
+		File  string       `json:"file,omitempty"`
 	}
 	return respond(w, http.StatusOK, struct {
 		Matches []match `json:"matches"`
 		More    bool    `json:"more,omitempty"`
 		Warning string  `json:"warning,omitempty"`
-	}{each(found.Hits, func(h search.Hit) match { return match{h.Key.Name, h.Title, h.Seq, h.Time, h.Text, h.File} }), found.More, found.Warning})
+	}{each(found.Hits, func(h search.Hit) match { return match{h.Key.Name, h.Title, h.Kind, h.Seq, h.Time, h.Text, h.File} }), found.More, found.Warning})
 }
 
 type finder = func(context.Context, search.Query) (search.Results, error)
