@@ -26,6 +26,11 @@ type LogEvent = {
   ms?: number;
   status?: string;
   error?: string;
+  detail?: string;
+  host?: string;
+  node?: number;
+  always?: boolean;
+  expired?: boolean;
   usage?: Usage;
   /** Added by the page: the text, rendered. */
   html?: string;
@@ -37,9 +42,16 @@ type LogEvent = {
 type Frame = LogEvent & { reset?: boolean; generation?: number };
 
 type Me = { user: string; owner: boolean; agents: string[]; demo: boolean };
-type Head = { key: string; agent: string; title: string; seq: number; running: boolean; updated: string };
-type Snapshot = Head & { generation: number; waiting: number[]; held: number[]; tasks: Task[]; usage: Usage };
-type Match = { key: string; title: string; seq: number; text: string };
+type Head = { key: string; kind: string; agent: string; title: string; seq: number; running: boolean; updated: string };
+type Snapshot = Head & {
+  generation: number;
+  waiting: number[];
+  held: number[];
+  waits: { seq: number }[];
+  tasks: Task[];
+  usage: Usage;
+};
+type Match = { key: string; kind?: string; title: string; seq: number; text: string };
 
 type Heartbeat = {
   name: string;
@@ -82,7 +94,12 @@ type Letter = {
   seq?: number;
 };
 
-type MessageRow = { kind: "message"; key: string; event: LogEvent; mark?: "waiting" | "held" | "dropped" };
+type MessageRow = {
+  kind: "message";
+  key: string;
+  event: LogEvent;
+  mark?: "waiting" | "held" | "dropped" | "withdrawn";
+};
 type LetterRow = { kind: "letter"; key: string; letter: Letter };
 type AnswerRow = { kind: "answer"; key: string; text: string; reasoning: string; event?: LogEvent };
 type CallRow = {
@@ -95,8 +112,9 @@ type CallRow = {
   progress?: string;
   result?: LogEvent;
 };
+type ApprovalRow = { kind: "approval"; key: string; event: LogEvent };
 type NoteRow = { kind: "note"; key: string; tone: "divider" | "error" | "notice" | "working"; text: string };
-type Row = MessageRow | LetterRow | AnswerRow | CallRow | NoteRow;
+type Row = MessageRow | LetterRow | AnswerRow | CallRow | ApprovalRow | NoteRow;
 
 /** An element that shows an item, and can be brought up to date with it. */
 type View<T> = { node: HTMLElement; update?(item: T): void };

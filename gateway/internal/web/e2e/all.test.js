@@ -1,6 +1,7 @@
 // All tests run in one process, which builds the gateway and starts the browser once.
 
 import "./access.js";
+import "./approvals.js";
 import "./chat.js";
 import "./history.js";
 import "./looks.js";

@@ -1,10 +1,7 @@
-// Each view in light and dark, on a desktop and a phone: it fits, and axe finds nothing against it.
-// With SCREENSHOTS set to a folder, a picture of each goes there.
+// Each view, on a desktop and a phone.
 
-import assert from "node:assert/strict";
-import { join } from "node:path";
-import axe from "axe-core";
 import { browserTest, turns } from "./harness.js";
+import { inspect } from "./inspect.js";
 
 const answer = `Two things fill the disk, and both are safe to clear:
 
@@ -31,22 +28,6 @@ const screens = {
   desktop: { viewport: { width: 1280, height: 860 } },
   phone: { viewport: { width: 375, height: 760 }, isMobile: true, hasTouch: true },
 };
-
-/** @param {import("playwright-core").Page} page @param {string} name */
-async function inspect(page, name) {
-  await page.evaluate(axe.source);
-  for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-    await page.emulateMedia({ colorScheme });
-    const folder = process.env.SCREENSHOTS;
-    if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) });
-    /** @type {axe.AxeResults} */
-    const { violations } = await page.evaluate("axe.run({ preload: false })");
-    const faults = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`));
-    assert.deepEqual(faults, [], `${name}, ${colorScheme}`);
-  }
-  const fits = (/** @type {Element[]} */ all) => all.every((node) => node.scrollWidth <= node.clientWidth);
-  assert(await page.locator("html, #main, #scroller, #status").evaluateAll(fits), `${name} is too wide`);
-}
 
 for (const [screen, device] of Object.entries(screens)) {
   browserTest(

@@ -10,18 +10,17 @@ import { chatLink, currentRoute } from "./route.js";
 /** @typedef {{key: string, head?: Head}} Entry a session, or without head the heading that its key names */
 /** @typedef {{sessions: Head[], next: string}} Page */
 
-const automatic = /^(heartbeat|schedule|agent):/;
+/** The kinds of session that the gateway makes by itself. @type {Record<string, string>} */
+const labels = { heartbeat: "Heartbeat", schedule: "Schedule", agent: "Sub-agent" };
 
-/** @param {{key: string, title: string}} head */
-export function titleOf({ key, title }) {
-  if (key.startsWith("heartbeat:")) return key.replace("heartbeat:", "Heartbeat: ");
-  if (key.startsWith("schedule:")) return `Schedule: ${title}`;
-  if (key.startsWith("agent:")) return `Sub-agent: ${title}`;
-  return title || "Untitled chat";
+/** @param {{title: string, kind?: string, agent?: string}} head */
+export function titleOf({ kind = "chat", agent, title }) {
+  if (!labels[kind]) return title || "Untitled chat";
+  return `${labels[kind]}: ${kind === "heartbeat" ? agent : title}`;
 }
 
-/** A session that lasts for one request is of no use to open. @param {{key: string}} head */
-export const listed = ({ key }) => !key.startsWith("scratch:");
+/** A session that lasts for one request is of no use to open. @param {{key: string, kind?: string}} head */
+export const listed = ({ kind }) => kind !== "request";
 
 export class Sidebar {
   /** Newest first. @type {Head[]} */
@@ -63,8 +62,8 @@ export class Sidebar {
 
   draw() {
     const entries = this.#heads.filter(listed).map((head) => ({ key: `/${head.key}`, head }));
-    const made = entries.filter(({ head }) => automatic.test(head.key));
-    const chats = entries.filter(({ head }) => !automatic.test(head.key));
+    const made = entries.filter(({ head }) => head.kind in labels);
+    const chats = entries.filter(({ head }) => !(head.kind in labels));
     const dated = distinct(chats.flatMap((entry) => [{ key: period(entry.head.updated) }, entry]));
     this.#showChats(dated.length ? dated : [{ key: "No chats yet" }]);
     this.#showAutomatic(made);

@@ -1,13 +1,17 @@
-// The row of a tool call, with its approval.
+// The row of a tool call.
 
-import { call, sessionPath } from "../api.js";
-import { button, fill, h, setText } from "../lib/dom.js";
-import { thumbnail, toast } from "../lib/feedback.js";
+import { fill, h, setText } from "../lib/dom.js";
+import { thumbnail } from "../lib/feedback.js";
 import { duration } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 
 /** @type {Record<string, string>} */
-const unfinished = { denied: "Denied", cancelled: "Cancelled", interrupted: "Interrupted" };
+const unfinished = {
+  denied: "Denied",
+  cancelled: "Cancelled",
+  interrupted: "Interrupted",
+  abandoned: "May still be running",
+};
 
 /** @param {LogEvent} result */
 function outcome({ status = "", ms = 0 }) {
@@ -17,7 +21,7 @@ function outcome({ status = "", ms = 0 }) {
 
 /** Spells out the characters that are invisible or reorder text, so that what is approved is what is read.
  * @param {unknown} value */
-function legible(value) {
+export function legible(value) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
 }
@@ -25,36 +29,21 @@ function legible(value) {
 /** @param {string} label @param {string} text */
 const field = (label, text) => h("div", "field", h("span", "label", label), h("pre", { tabIndex: 0 }, text));
 
+/** @param {Args} args */
+export const argumentFields = (args) =>
+  Object.entries(args).map(([name, value]) => field(legible(name), legible(value)));
+
 /** @param {CallRow} row */
 function details({ args = {}, result }) {
   return [
-    ...Object.entries(args).map(([name, value]) => field(legible(name), legible(value))),
+    ...argumentFields(args),
     result && field("result", result.output || "(no output)"),
     result?.images && h("div", "pictures", ...result.images.map(thumbnail)),
   ];
 }
 
-/** @param {CallRow} row @param {string} session @param {() => void} onDecided */
-function question(row, session, onDecided) {
-  const decide = (/** @type {boolean} */ allow) => {
-    buttons.disabled = true;
-    call("POST", `${sessionPath(session)}/approve`, { call: row.call, allow }).then(onDecided, (error) => {
-      buttons.disabled = false;
-      toast(error);
-    });
-  };
-  const buttons = h(
-    "fieldset",
-    { className: "buttons question", ariaLabel: `Approval for ${row.name}` },
-    h("span", {}, "Allow this call?"),
-    button("Deny", () => decide(false)),
-    button("Approve", () => decide(true), "primary"),
-  );
-  return buttons;
-}
-
-/** @param {CallRow} row @param {string} session @param {() => void} onDecided @returns {View<CallRow>} */
-export function callView(row, session, onDecided) {
+/** @param {CallRow} row @returns {View<CallRow>} */
+export function callView(row) {
   const { command, path, url, pattern, task, ...others } = row.args ?? {};
   const gist = command ?? pattern ?? path ?? url ?? task ?? Object.values(others)[0] ?? "";
   const [sign, state, body] = [h("span", "sign"), h("span", "state"), h("div", "body")];
@@ -76,12 +65,9 @@ export function callView(row, session, onDecided) {
 
       const next = result?.status ?? (asking ? "asking" : "running");
       if (next === phase) return;
-      if (asking || phase === "asking") fold.open = Boolean(asking);
       phase = node.dataset.phase = next;
       const ended = result && icon(result.status === "ok" ? "check" : "close");
       fill(sign, ended ?? (asking ? icon("shield") : h("span", "spinner")));
-      node.querySelector(".question")?.remove();
-      if (asking) node.append(question(now, session, onDecided));
       drawBody();
     },
   };

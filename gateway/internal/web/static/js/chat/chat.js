@@ -1,9 +1,11 @@
 // The chat view: draws the open session, and sends what the reader writes to it.
 
+import { randomId } from "../api.js";
 import { byId, keyedList, setText } from "../lib/dom.js";
 import { announce, toast } from "../lib/feedback.js";
 import { setTitle } from "../shell.js";
 import { titleOf } from "../sidebar.js";
+import { approvalView } from "./approval.js";
 import { callView } from "./call.js";
 import { Composer } from "./composer.js";
 import { fold } from "./rows.js";
@@ -11,6 +13,9 @@ import { Scroller } from "./scroller.js";
 import { Session } from "./session.js";
 import { setUpWelcome, showHeader, showTasks, showWelcome } from "./surroundings.js";
 import { answerView, letterView, messageView, noteView } from "./views.js";
+
+/** How many notices that the log does not hold are kept. */
+const maxNotices = 100;
 
 export class Chat {
   /** @type {Session | undefined} */
@@ -88,14 +93,19 @@ export class Chat {
       session.expect(letter.seq);
     } else if (notice) {
       announce(notice);
-      if (letter.text !== "/stop" || !this.#wasRunning)
-        this.#notices.push({ key: letter.id, text: notice, after: session.state.seq });
+      if (letter.text !== "/stop" || !this.#wasRunning) this.#addNotice(session, notice);
     }
+  }
+
+  /** @param {Session} session @param {string} text */
+  #addNotice(session, text) {
+    this.#notices = [...this.#notices, { key: randomId(), text, after: session.state.seq }].slice(-maxNotices);
   }
 
   /** @param {Session} session @param {LogEvent} [event] */
   #onChange(session, event) {
-    if (event?.type === "turn_start" || event?.type === "turn_end") this.#onActivity();
+    if (event?.type === "notice" && !event.seq) this.#addNotice(session, event.text ?? "");
+    if (["turn_start", "turn_end", "title"].includes(event?.type ?? "")) this.#onActivity();
     const words = event && spoken(event);
     if (words) announce(words);
     if (event && document.hidden)
@@ -125,10 +135,16 @@ export class Chat {
   /** @param {Session} session */
   #draw(session) {
     const { state, loaded, floor } = session;
-    const { rows, pending, calls } = fold(session.events, this.#notices);
+    const { rows, pending, calls, approvals } = fold([...session.olderWaits, ...session.events], this.#notices);
     for (const row of calls) row.progress = session.progress.get(row.call);
     for (const row of pending) row.mark ??= state.running ? "waiting" : undefined;
-    const all = [...rows, ...(loaded ? working(session, calls) : []), ...pending, ...this.#letterRows(session)];
+    const all = [
+      ...rows,
+      ...(loaded ? working(session, calls) : []),
+      ...pending,
+      ...this.#letterRows(session),
+      ...approvals,
+    ];
     const change = () => {
       byId("older").hidden = !loaded || floor === 0;
       this.#showRows(all);
@@ -137,7 +153,7 @@ export class Chat {
     else change();
     this.#drawnFloor = floor;
 
-    const asking = calls.some((row) => row.asking);
+    const asking = approvals.length > 0;
     if (loaded) setTitle(state.seq ? titleOf(state) : "New chat", asking ? "Approval needed · " : "");
     showWelcome(loaded && all.length === 0);
     showHeader(state);
@@ -146,7 +162,8 @@ export class Chat {
     byId("stop").hidden = !state.running && state.tasks.length === 0;
     this.#scroller.settle();
     if (loaded && this.#wanted) this.#reveal();
-    if (this.#scroller.stuck) session.trim(pending[0]?.event.seq ?? state.seq);
+    if (this.#scroller.stuck)
+      session.trim(Math.min(state.seq, ...[...pending, ...approvals].map((row) => row.event.seq)));
   }
 
   /** The messages that the log does not show yet. @param {Session} session @returns {LetterRow[]} */
@@ -173,7 +190,9 @@ export class Chat {
       case "answer":
         return answerView(row);
       case "call":
-        return callView(row, this.#session?.key ?? "", () => this.#composer.focus());
+        return callView(row);
+      case "approval":
+        return approvalView(row, this.#session?.key ?? "", () => this.#composer.focus());
       case "note":
         return noteView(row);
     }
@@ -191,8 +210,8 @@ function working({ answer, state }, calls) {
 }
 
 /** What a screen reader says of an event: an answer once it is whole, not word by word. @param {LogEvent} event */
-function spoken({ type, text, name, error }) {
-  if (type === "assistant" || type === "report") return text?.slice(0, 4000);
-  if (type === "approval") return `${name} needs your approval.`;
+function spoken({ type, text, name, host, error }) {
+  if (type === "assistant" || type === "report" || type === "notice") return text?.slice(0, 4000);
+  if (type === "approval") return `${name} needs your approval${host ? ` to reach ${host}` : ""}.`;
   return type === "turn_end" ? error : undefined;
 }

@@ -5,9 +5,9 @@ const endings = { stopped: "Stopped", interrupted: "Interrupted: the gateway wen
 
 /**
  * A message shows where a turn took it up. Those that none has yet are returned as pending.
- * The events may begin anywhere in the log.
+ * So are the approvals that wait, which belong where the reader looks. The events may begin anywhere in the log.
  * @param {LogEvent[]} events
- * @param {{key: string, text: string, after: number}[]} notices replies to commands, which the log does not hold
+ * @param {{key: string, text: string, after: number}[]} notices replies to commands and live notices, which the log does not hold
  */
 export function fold(events, notices) {
   const folder = new Folder();
@@ -22,7 +22,19 @@ export function fold(events, notices) {
     folder.apply(event);
   }
   noticesBefore(Number.POSITIVE_INFINITY);
-  return { rows: folder.rows, pending: [...folder.pending.values()], calls: [...folder.calls.values()] };
+  const calls = [...folder.calls.values()];
+  /** @type {ApprovalRow[]} */
+  const approvals = [...folder.approvals].map((event) => ({ kind: "approval", key: `approval ${event.seq}`, event }));
+  for (const row of calls) row.asking = approvals.some(({ event }) => event.call === row.call);
+  return { rows: folder.rows, pending: [...folder.pending.values()], calls, approvals };
+}
+
+/** What became of an approval, unless its call's row says so. @param {LogEvent} asked @param {LogEvent} end */
+function verdict({ host, name }, { type, status, always, expired }) {
+  if (expired) return `The approval for ${host ?? name} has expired`;
+  if (type !== "decision" || status === "cancelled") return host && `The approval for ${host} was cancelled`;
+  if (always) return `${host} is allowed from now on`;
+  return host && `${host} was ${status === "ok" ? "allowed once" : "denied"}`;
 }
 
 class Folder {
@@ -32,6 +44,8 @@ class Folder {
   pending = new Map();
   /** Those without a result, by id. @type {Map<string, CallRow>} */
   calls = new Map();
+  /** Those that wait. @type {Set<LogEvent>} */
+  approvals = new Set();
 
   /** @param {LogEvent} event */
   apply(event) {
@@ -45,15 +59,26 @@ class Folder {
       case "report":
         return this.#answer(event);
       case "approval":
-        return Object.assign(this.#call(event), { args: event.args, asking: true });
+        return this.approvals.add(event);
       case "decision":
-        return Object.assign(this.calls.get(event.call ?? "") ?? {}, { asking: false });
+        return this.#endApprovals(event, (asked) => asked.host === event.host);
       case "tool_result":
-        Object.assign(this.#call(event), { result: event, asking: false });
-        return this.calls.delete(event.call ?? "");
+        this.#call(event).result = event;
+        this.calls.delete(event.call ?? "");
+        return this.#endApprovals(event, (asked) => !asked.node); // those of a task outlast its call
       case "turn_end":
-        if (event.status === "error") return this.#note(event, "error", event.error || "The turn failed.");
-        return this.#note(event, "divider", endings[event.status ?? ""]);
+        return this.#endTurn(event);
+      case "task_end":
+        if (event.status === "abandoned") this.#note(event, "notice", `Task ${event.task} may still be running.`);
+        return;
+      case "notice":
+        return this.#note(event, "notice", event.text);
+      case "withdrawn":
+        return this.#takeUp(event.messages ?? [], "withdrawn");
+      case "retry":
+        return this.#note(event, "divider", "Answering again");
+      case "fork":
+        return this.#note(event, "divider", `Forked from ${event.name}`);
       case "stop":
         for (const row of this.pending.values()) row.mark = "held";
         return;
@@ -65,6 +90,25 @@ class Folder {
       case "compacted":
         return this.#note(event, "divider", "Earlier messages were compacted");
     }
+  }
+
+  /** @param {LogEvent} event @param {(asked: LogEvent) => boolean} ends which of its call's approvals */
+  #endApprovals(event, ends) {
+    for (const asked of this.approvals) {
+      if (asked.call !== event.call || !ends(asked)) continue;
+      this.approvals.delete(asked);
+      const text = verdict(asked, event);
+      if (text) this.rows.push({ kind: "note", key: `verdict ${asked.seq}`, tone: "divider", text });
+    }
+  }
+
+  /** @param {LogEvent} event */
+  #endTurn(event) {
+    const { status = "", error, detail } = event;
+    const cause = [error, detail].filter(Boolean).join("\n");
+    if (status === "error") return this.#note(event, "error", cause || "The turn failed.");
+    if (status === "stopped" && cause) return this.#note(event, "notice", `Stopped: ${cause}`);
+    return cause ? this.#note(event, "error", cause) : this.#note(event, "divider", endings[status]);
   }
 
   /** @param {number[]} seqs @param {MessageRow["mark"]} [mark] */

@@ -11,8 +11,15 @@ const deleted = 1000;
 
 /** @param {string} key @returns {Snapshot} */
 function blank(key) {
-  const head = { key, agent: "", title: "", seq: 0, running: false, updated: "", generation: 0 };
-  return { ...head, waiting: [], held: [], tasks: [], usage: { input_tokens: 0, cached_tokens: 0, output_tokens: 0 } };
+  const head = { key, kind: "chat", agent: "", title: "", seq: 0, running: false, updated: "", generation: 0 };
+  return {
+    ...head,
+    waiting: [],
+    held: [],
+    waits: [],
+    tasks: [],
+    usage: { input_tokens: 0, cached_tokens: 0, output_tokens: 0 },
+  };
 }
 
 /** @param {number} seq the answer comes after it */
@@ -21,6 +28,8 @@ const noAnswer = (seq) => ({ key: `after ${seq}`, text: "", reasoning: "", stale
 export class Session {
   /** @type {LogEvent[]} */
   events = [];
+  /** The approvals from before those events that still waited when they were loaded. @type {LogEvent[]} */
+  olderWaits = [];
   /** The answer that is being streamed. */
   answer = noAnswer(0);
   /** What running calls say of themselves. @type {Map<string, string>} */
@@ -42,7 +51,7 @@ export class Session {
   /**
    * @param {string} key
    * @param {number} wanted the seq of an event to load along with the newest, or 0
-   * @param {(event?: LogEvent) => void} onChange gets each new event
+   * @param {(event?: LogEvent) => void} onChange gets each new event and live notice
    */
   constructor(key, wanted, onChange) {
     this.key = key;
@@ -91,6 +100,7 @@ export class Session {
     const floor = Math.min(this.state.seq - page, keep - 1);
     if (this.events.length <= maxWindow || floor <= this.floor) return;
     this.events = this.events.filter((event) => event.seq > floor);
+    this.olderWaits = [];
     this.floor = floor;
   }
 
@@ -111,6 +121,7 @@ export class Session {
   #startOver() {
     this.loaded = false;
     this.events = [];
+    this.olderWaits = [];
     this.#onChange();
     this.reconnect();
   }
@@ -125,7 +136,9 @@ export class Session {
     const wanted = this.#wanted && state.seq - this.#wanted < maxWindow ? [this.#wanted - 10] : [];
     const since = Math.max(1, Math.min(state.seq - page, ...state.waiting, ...state.held, ...wanted)) - 1;
     const events = state.seq > 0 ? await readPage(this.key, since, state.seq) : [];
-    Object.assign(this, { state, events: [], answer: noAnswer(state.seq), loaded: true });
+    const older = state.waits.filter(({ seq }) => seq <= since).map(({ seq }) => readEvents(this.key, seq - 1, seq));
+    const olderWaits = (await Promise.all(older)).flat();
+    Object.assign(this, { state, olderWaits, events: [], answer: noAnswer(state.seq), loaded: true });
     this.#prepend(events, since);
   }
 
@@ -133,6 +146,7 @@ export class Session {
   #prepend(events, since) {
     this.floor = events[0]?.seq === since + 1 ? since : 0; // else the log has been trimmed up to here
     this.events = [...events, ...this.events];
+    this.olderWaits = this.olderWaits.filter(({ seq }) => seq <= since);
     this.#onChange();
   }
 
@@ -152,6 +166,8 @@ export class Session {
       answer.reasoning += frame.text;
     } else if (frame.type === "progress") {
       this.progress.set(frame.call ?? "", frame.text ?? "");
+    } else if (frame.type === "notice" && !frame.seq) {
+      return this.#onChange(frame);
     } else if (frame.seq > state.seq) {
       this.#append(frame);
       return this.#onChange(frame);
@@ -175,6 +191,7 @@ export class Session {
 function advance(state, { type, seq, time, text = "", task = "", source = "", usage }) {
   state.seq = seq;
   if (type === "message" || type === "report") state.title ||= text.slice(0, 200).trim();
+  if (type === "title") state.title = text;
   if (type === "turn_start" || type === "turn_end") state.running = type === "turn_start";
   if (type === "task_start") state.tasks.push({ task, source, text, time });
   if (type === "task_end") state.tasks = state.tasks.filter((other) => other.task !== task);

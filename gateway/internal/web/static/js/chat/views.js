@@ -10,6 +10,7 @@ const marks = {
   waiting: "Waiting for the agent",
   held: "Held by the stop. It goes with your next message.",
   dropped: "Dropped by /new",
+  withdrawn: "Withdrawn",
 };
 
 /** @type {Record<string, string>} */
