@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-	"github.com/pulsegate/pulsegate/gateway/channel/slack"
-	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
+
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/slack"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/telegram"
 )
 
-func (g *Gateway) newChannels(cfg *config.Config) (*channel.Hub, error) {
+func (g *Gateway) newChannels(cfg *config.Config) (*delivery.Hub, error) {
 	channels := slices.Clone(g.opts.Channels)
 	if c := cfg.Channels.Telegram; c != nil {
 		bot, err := telegram.New(*c)
@@ -26,5 +27,5 @@ func (g *Gateway) newChannels(cfg *config.Config) (*channel.Hub, error) {
 		}
 		channels = append(channels, bot)
 	}
-	return channel.NewHub(channel.Config{Store: g.store, Channels: channels, Log: g.opts.Log}), nil
+	return delivery.NewHub(delivery.Config{Store: g.store, Channels: channels, Log: g.opts.Log}), nil
 }

@@ -3,10 +3,6 @@ package channel
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/pulsegate/pulsegate/session"
 )
 
 // NoOwner as [Access.Owner] says that no sender is the gateway's owner.
@@ -38,42 +34,4 @@ func (a Access) Validate(isID func(string) bool, example string) error {
 		return errors.New("owner: allow has several entries, so say which one is you, or " + NoOwner)
 	}
 	return nil
-}
-
-func (a Access) isOwner(sender string) bool {
-	if a.Owner == "" {
-		return len(a.Allow) == 1 && sender == a.Allow[0]
-	}
-	return sender == a.Owner && sender != NoOwner
-}
-
-func (a Access) allows(sender string) bool {
-	return a.isOwner(sender) || slices.Contains(a.Allow, sender)
-}
-
-// key returns a chat's session. The threads of a chat share its user, and no
-// group is ever the owner, since its id is no person's.
-func (i Info) key(chat Chat) session.Key {
-	name := i.Name + ":" + chat.ID
-	key := session.Key{User: name, Name: name}
-	if i.Access.isOwner(chat.ID) {
-		key.User = session.Owner
-	}
-	if chat.Thread != "" {
-		key.Name += "/" + chat.Thread
-	}
-	return key
-}
-
-// chat returns the chat that a session's name stands for, if it is one of this channel's.
-func (i Info) chat(name string) (chat Chat, ok bool) {
-	channel, rest, _ := strings.Cut(name, ":")
-	chat.ID, chat.Thread, _ = strings.Cut(rest, "/")
-	return chat, channel == i.Name && chat.ID != ""
-}
-
-// chatOf is the inverse of key.
-func (i Info) chatOf(key session.Key) (Chat, bool) {
-	chat, ok := i.chat(key.Name)
-	return chat, ok && i.key(chat) == key
 }

@@ -1,8 +1,8 @@
-// Package channel connects chat apps to the agent loop.
+// Package channel is what a Go program implements to add a chat app to a gateway.
 //
 // A [Channel] knows one platform: how to hear of messages and how to post. The
-// [Hub] does the rest, once for all of them: who may speak, which session a chat
-// is, and delivery, which follows the session's log from a stored position.
+// gateway does the rest, once for all of them: who may speak, which session a
+// chat is, and splitting, pacing and retrying the posts.
 package channel
 
 import (
@@ -44,7 +44,7 @@ type Info struct {
 	Name     string // such as "telegram": no colon or slash; it starts the names of its sessions
 	Access   Access
 	Secrets  []string             // masked in every error
-	IsPerson func(id string) bool // tells a person's id from a group's, for [Hub.Admits]
+	IsPerson func(id string) bool // tells a person's id from a group's, so that a removed person's work can be ended
 
 	MaxText int                             // UTF-16 code units in one post; default 4,000
 	Pace    func(chat string) time.Duration // the least time between two calls for one Chat.ID

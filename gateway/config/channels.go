@@ -1,8 +1,8 @@
 package config
 
 import (
-	"github.com/pulsegate/pulsegate/gateway/channel/slack"
-	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/slack"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/telegram"
 )
 
 // The blocks under channels.
