@@ -22,6 +22,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/api"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
@@ -62,7 +63,7 @@ type Gateway struct {
 	saver    *memory.Saver
 	mcp      *mcp.Pool
 	wake     *heartbeat.Service
-	channels *channel.Hub
+	channels *delivery.Hub
 	loop     *agentloop.Loop // from Run on
 
 	setup atomic.Pointer[setup]
@@ -242,7 +243,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
 		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
-		Observer:        observer{metrics, g.channels, g.saver},
+		Observer:        observer{metrics, g.saver},
 		Log:             g.opts.Log,
 	}
 	if g.bus != nil {
@@ -261,13 +262,11 @@ func (g *Gateway) deleting(_ context.Context, head session.Head) error {
 
 type observer struct {
 	*api.Metrics
-	channels *channel.Hub
-	saver    *memory.Saver
+	saver *memory.Saver
 }
 
 func (o observer) Stored(key session.Key, e *session.Event) {
 	o.Metrics.Stored(key, e)
-	o.channels.Stored(key, e)
 	o.saver.Stored(key, e)
 }
 

@@ -4,8 +4,6 @@ package config
 import (
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/channel/slack"
-	"github.com/pulsegate/pulsegate/gateway/channel/telegram"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
@@ -95,8 +93,8 @@ type Grants struct {
 
 // Channels are the chat apps.
 type Channels struct {
-	Telegram *telegram.Config `yaml:"telegram"`
-	Slack    *slack.Config    `yaml:"slack"`
+	Telegram *Telegram `yaml:"telegram"`
+	Slack    *Slack    `yaml:"slack"`
 }
 
 // Cluster makes the gateway one of several nodes.

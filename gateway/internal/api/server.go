@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/pulsegate/pulsegate/agentloop"
-	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/gateway/internal/web"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/search"
@@ -36,7 +36,7 @@ type Parts struct {
 	Search   *search.Index
 	Wake     *heartbeat.Service
 	MCP      *mcp.Pool
-	Channels *channel.Hub
+	Channels *delivery.Hub
 	Metrics  *Metrics
 	Log      *slog.Logger
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/pulsegate/pulsegate/gateway/channel/slack"
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
@@ -18,7 +17,7 @@ func TestOnlyFoldersInUseCount(t *testing.T) {
 		"the owner alone":      {},
 		"a user":               {cfg: config.Config{Users: map[string]config.User{"ann": {}}}, others: true},
 		"a login":              {cfg: config.Config{JWT: &auth.JWT{}}, others: true},
-		"a chat app":           {cfg: config.Config{Channels: config.Channels{Slack: &slack.Config{}}}, others: true},
+		"a chat app":           {cfg: config.Config{Channels: config.Channels{Slack: &config.Slack{}}}, others: true},
 		"a program's chat app": {moreChannels: true, others: true},
 	} {
 		tc.cfg.Workspaces, tc.cfg.Agents = "/all", map[string]config.Agent{"default": {Workspace: "/own"}, "ops": {}}
