@@ -62,6 +62,8 @@ type Heartbeat = {
   actions: number;
   last_tick: string | null;
   last_error: string;
+  problem: "" | "check_failed" | "budget_spent" | "no_mission";
+  problem_detail: string;
 };
 type Run = { time: string; reason: string; status: string; error?: string; report?: string; html?: string };
 type Schedule = {
