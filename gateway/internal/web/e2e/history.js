@@ -53,7 +53,8 @@ browserTest("the view follows an answer only while the reader is at the end", as
 browserTest("chats are listed, searched and deleted", async ({ page, gateway, shows, button }) => {
   await gateway.import("a/b #1", [...turns([["Penguins", "They like krill."]]), ...numbered(101).slice(4)]);
   await gateway.import("agent:1", [{ type: "message", source: "agent", text: "Research" }]);
-  await gateway.import("scratch:1", turns([["Hidden", "done"]]));
+  const stateless = { type: "message", source: "user", text: "Hidden", options: { scratch: true } };
+  await gateway.import("scratch:1", [stateless]);
   await page.reload();
   await shows("#chat-list .name", "Penguins");
   await shows("#automatic .name", "Sub-agent: Research");
