@@ -190,7 +190,7 @@ func (o outage) test(t *testing.T) {
 	for lasts := size(time.Second, 5*time.Minute); time.Since(began) < lasts; {
 		c.Say("Is anyone there?")
 		last := c.Until("turn_end").Last()
-		gt.Check(t, last.Status == "error" && strings.Contains(last.Error, o.reason), "the turn ended with %s", last)
+		gt.Check(t, last.Status == "error" && strings.Contains(last.Raw, o.reason), "the turn ended with %s", last)
 	}
 	rate := float64(w.model.Total.Load()-requests) / time.Since(began).Seconds()
 	gt.Check(t, rate < 50, "the provider got %.0f requests a second", rate)
