@@ -255,3 +255,37 @@ func waitingTurns(t testing.TB, n int) (added int) {
 	last.ends(session.StatusDone)
 	return added
 }
+
+func TestADenialHoldsThoughTheToolWouldNoLongerAsk(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.say("slow")
+	c.until(session.TypeApproval)
+	c.trusting.Store(true)
+	c.notice("/deny", "Denied.")
+	c.result(session.StatusDenied, "not approved")
+}
+
+func TestAnAnswerThatComesWhileASiblingRunsIsNotAskedForAgain(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.say("pair")
+	c.until(session.TypeTurnWait)
+	c.decide(agentloop.Decision{Call: "A", Allow: true})
+	c.enter("slow")
+	c.decide(agentloop.Decision{Call: "B", Allow: true})
+	c.gate <- struct{}{}
+	c.enter("slow")
+	c.gate <- struct{}{}
+	c.ends(session.StatusDone)
+	check(t, strings.Count(c.log(), "approval") == 2, "%s", c.log())
+}
+
+func TestAStopOfAWaitingTurnOutlastsAFailedWrite(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.say("risky")
+	c.until(session.TypeTurnWait)
+	gatewaytest.Eventually(t, "the run is over", func() bool { return c.Turns() == 0 })
+	c.store.blip.Store(true)
+	_, err := c.Stop(t.Context(), c.key, "")
+	check(t, errors.Is(err, agentloop.ErrUnavailable), "%v", err)
+	c.ends(session.StatusStopped)
+}

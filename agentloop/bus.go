@@ -63,14 +63,25 @@ func (l *Loop) receive(key session.Key, s Signal) {
 	defer o.release()
 	switch {
 	case s.Stop:
-		o.work.forceStop(s.KeepTasks)
+		o.work.queueLateStop(s.KeepTasks)
+		l.Recheck(key)
 	case s.WantAnswer:
 		repeatAnswer(o)
-	case o.Behind(s.Generation, s.Seq) && o.Sync(l.chores.Context(), nil) != nil: // the sweep tries again
-	case s.Frame.Type != "" && !o.Behind(s.Generation, s.Seq):
-		if gap := o.Stream.Show(s.Frame); gap {
-			l.cfg.Bus.Publish(key, Signal{WantAnswer: true})
-		}
+	default:
+		l.catchUpAndShow(o, s)
+	}
+}
+
+// catchUpAndShow reads the events that a signal tells of, and then shows its frame.
+func (l *Loop) catchUpAndShow(o *owner, s Signal) {
+	if o.Behind(s.Generation, s.Seq) {
+		_ = o.Sync(l.chores.Context(), nil) // if it fails, the sweep tries again
+	}
+	if s.Frame.Type == "" || o.Behind(s.Generation, s.Seq) {
+		return
+	}
+	if gap := o.Stream.Show(s.Frame); gap {
+		l.cfg.Bus.Publish(o.key, Signal{WantAnswer: true})
 	}
 }
 

@@ -65,3 +65,24 @@ func TestAStopThatCannotBeStoredStillCrossesNodes(t *testing.T) {
 	check(t, errors.Is(err, agentloop.ErrUnavailable), "%v", err)
 	c.ends(session.StatusStopped)
 }
+
+func TestASubAgentThatMovedEndsWithItsParentsNode(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.say("slow spawn_agent")
+	child := c.chat("agent:" + c.until(session.TypeTaskStart).Task)
+	child.until(session.TypeTurnWait)
+
+	cfg := c.cfg
+	cfg.Store, cfg.Bus = c.backend.open()
+	defer cfg.Store.Close()
+	other := agentloop.New(cfg)
+	defer other.Shutdown()
+	must(t, other.Decide(t.Context(), child.key, agentloop.Decision{Allow: true}))
+	c.enter("slow")
+
+	c.store.broken.Store(true)
+	c.Drain()
+	c.cfg.Bus.(*natsbus.Bus).Close() // as in a crash, it tells nobody
+	c.crash()
+	child.ends(session.StatusStopped)
+}

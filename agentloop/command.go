@@ -77,13 +77,20 @@ func (l *Loop) runCommand(ctx context.Context, command Command, args string, in 
 // the same write, whether or not it adds e. It returns the command's notice.
 func (l *Loop) once(ctx context.Context, key session.Key, e session.Event, do func(*change) (string, error)) (notice string, err error) {
 	err = l.update(ctx, key, func(c *change) (err error) {
-		if use, repeated := c.Used(e.ID); repeated {
+		if use, repeated := c.Prior(e.ID); repeated {
 			notice = repeatedNotice
 			return checkRepeat(use, e)
 		}
 		notice, err = do(c)
-		c.Use(e.ID)
+		useID(c, e.ID)
 		return err
 	})
 	return notice, err
+}
+
+// useID keeps a repeat of a command from acting later. A missing session stays missing, and so costs no disk.
+func useID(c *change, id string) {
+	if c.Seq > 0 {
+		c.Use(id)
+	}
 }

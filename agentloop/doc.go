@@ -21,21 +21,23 @@
 //
 // # How a stop ends it
 //
-//  1. Loop.stop (stop.go) cancels the turn and tasks on this node at once, so that
-//     it works while the store cannot write.
+//  1. Loop.stop (stop.go) makes sure that the stop is no repeat, and cancels the turn and
+//     tasks on this node before it writes, so that it works while the store cannot.
 //  2. The session's next write begins with the stop event, whoever makes that write.
-//     Other nodes read it, and their dispatch cancels what runs there.
+//     Other nodes read it, and their dispatch cancels what runs there. Messages that were
+//     waiting are now held: they start no turn until the user writes again.
 //  3. The turn stores its end once its calls have returned and the tasks have stored theirs.
 //  4. The stop is confirmed when the log shows all of them ended.
 //
 // # After a crash
 //
-// A sweep (sweep.go) finds the sessions whose work belongs to a dead node and
-// closes that work. The same write starts the turn that carries it on.
+// A sweep (sweep.go) finds the sessions whose work belongs to a dead node, and
+// closes that work (recover.go). The same write starts the turn that carries it on.
 //
 // # Locks
 //
 // A goroutine takes locks only in this order: a replica's write lock, work.mu,
-// draft.mu, then any one of the cache's, a stream's and the bus's. Of these,
-// only the first is held across a call to the store.
+// draft.mu, rechecks.mu, the cache's, and last a replica's snapshot lock, a stream's
+// and its feeds', or the bus's. Only the first is held across a call to the store.
+// A slot's lock is held with none of these.
 package agentloop

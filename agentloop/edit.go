@@ -18,6 +18,9 @@ func (l *Loop) Rename(ctx context.Context, key session.Key, title string) error 
 	if line == "" || utf8.RuneCountInString(line) > maxTitle {
 		return fmt.Errorf("%w: a title is 1 to %d characters", session.ErrInvalid, maxTitle)
 	}
+	if err := l.cfg.Admit(key.User); err != nil {
+		return err
+	}
 	return l.update(ctx, key, func(c *change) error {
 		if c.Title != line {
 			c.Add(session.Event{Type: session.TypeTitle, Text: line})

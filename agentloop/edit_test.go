@@ -138,11 +138,29 @@ func TestAForkIsWholeOrAbsent(t *testing.T) {
 	head, _ := session.HeadOf(t.Context(), c.store, fork)
 	check(t, errors.Is(err, agentloop.ErrUnavailable) && head.Seq == 0, "a failed fork left %d events: %v", head.Seq, err)
 
+	c.store.during.Store(new(func() { _, err = c.Post(t.Context(), agentloop.Input{Key: fork, Text: "too soon"}) }))
 	must(t, c.Fork(t.Context(), c.key, end, fork.Name))
+	check(t, errors.Is(err, agentloop.ErrBusy), "a message to half a fork: %v", err)
 	c.crash()
 	check(t, c.chat("b").log() == c.log()+" fork", "the fork differs")
 	for at, want := range map[int64]error{0: session.ErrInvalid, end + 1: session.ErrInvalid, 1: session.ErrConflict} {
 		err := c.Fork(t.Context(), c.key, at, fork.Name)
 		check(t, errors.Is(err, want), "a fork at %d: %v", at, err)
+	}
+}
+
+func TestARetriedBeatReportsAgain(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("beats")
+	c.beat("plums", 0)
+	c.ends(session.StatusDone)
+	c.say("/retry")
+	c.ends(session.StatusDone)
+	check(t, c.chat("main").log() == "report report", "%s", c.chat("main").log())
+}
+
+func TestRenamesAndForksCountAsInput(t *testing.T) {
+	c := start(t, agentloop.Config{Admit: func(string) error { return agentloop.ErrBusy }}).chat("a")
+	for _, err := range []error{c.Rename(t.Context(), c.key, "Tea"), c.Fork(t.Context(), c.key, 1, "b")} {
+		check(t, errors.Is(err, agentloop.ErrBusy), "past the limit: %v", err)
 	}
 }

@@ -41,7 +41,7 @@ func (t *turn) closing(outcome runner.Outcome, cause error) session.Closing {
 	case cause == nil:
 	case errors.Is(cause, errStopped), errors.Is(cause, errClosed), errors.Is(cause, ErrShutdown),
 		errors.Is(cause, ErrUnavailable), errors.Is(cause, session.ErrLeaseLost):
-		how.Status = session.StatusInterrupted // or stopped, if the log says so
+		how.Status = session.StatusInterrupted // CloseTurn makes it stopped if the log has a stop
 	default:
 		how.Status, how.Error = session.StatusError, cause.Error()
 		if failure, ok := errors.AsType[*runner.Failure](cause); ok {
@@ -84,7 +84,7 @@ func (t *turn) report(ctx context.Context, how session.Closing) (text string, er
 	if text = l.cfg.Report(s.Origin, how); text == "" {
 		return "", nil
 	}
-	id := fmt.Sprintf("%s#%d.%d", s.Key.Name, s.Generation, s.Request[0])
+	id := fmt.Sprintf("%s#%d.%d", s.Key.Name, s.Generation, s.Requested)
 	return text, l.Report(ctx, *s.Origin.Notify, s.Origin.Source, id, text)
 }
 

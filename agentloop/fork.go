@@ -36,47 +36,54 @@ func (l *Loop) Fork(ctx context.Context, from session.Key, at int64, name string
 
 	o := l.owners.Use(to) // or a sweep could take a part of the copy for a leftover
 	defer o.release()
-	written, err := l.copyLog(ctx, source, at, target)
-	if err != nil && written {
-		err = errors.Join(err, l.Delete(context.WithoutCancel(ctx), to))
-	}
+	err = l.copyLog(ctx, source, at, target)
 	if err != nil {
-		return err
+		return errors.Join(err, l.deletePartialCopy(context.WithoutCancel(ctx), to, from.Name))
 	}
 	l.cfg.Bus.Publish(to, Signal{Generation: target.Generation, Seq: at + 1})
 	return o.Sync(ctx, nil)
 }
 
+// deletePartialCopy removes what a failed fork has written. If it cannot, the sweep does.
+func (l *Loop) deletePartialCopy(ctx context.Context, key session.Key, parent string) error {
+	l.Recheck(key)
+	head, err := session.HeadOf(ctx, l.cfg.Store, key)
+	if err != nil || head.Kind != session.KindRequest || head.Parent != parent {
+		return err
+	}
+	return l.Delete(ctx, key)
+}
+
 // copyLog writes in parts, so that a long log delays no other write. Each part
 // ends between turns and leaves the session temporary, so a crash leaves nothing behind.
-func (l *Loop) copyLog(ctx context.Context, source session.Head, at int64, target session.Head) (written bool, err error) {
+func (l *Loop) copyLog(ctx context.Context, source session.Head, at int64, target session.Head) error {
 	c, size := (&session.Log{State: session.State{Head: target}}).Change(), 0
 	for e, err := range session.Events(ctx, l.cfg.Store, source.Key, 0, at) {
 		if err != nil {
-			return written, replica.Unavailable(err)
+			return replica.Unavailable(err)
 		}
 		c.Restore(e)
 		size += len(e.JSON)
 		if size >= session.PageBytes && !c.Running && !c.Ready() {
 			if err := l.appendCopy(ctx, c, false); err != nil {
-				return written, err
+				return err
 			}
-			c, size, written = c.Change(), 0, true
+			c, size = c.Change(), 0
 		}
 	}
 	now, err := session.HeadOf(ctx, l.cfg.Store, source.Key)
 	switch {
 	case err != nil:
-		return written, replica.Unavailable(err)
+		return replica.Unavailable(err)
 	case now.Generation != source.Generation || c.Seq != at:
-		return written, fmt.Errorf("%w: event %d is no longer in the session's log", session.ErrNotFound, at)
+		return fmt.Errorf("%w: event %d is no longer in the session's log", session.ErrNotFound, at)
 	}
 	if c.Stoppable(false) {
 		c.Add(session.Event{Type: session.TypeStop})
 	}
 	c.CloseWork()
 	c.Add(session.Event{Type: session.TypeFork, Name: source.Key.Name})
-	return written, l.appendCopy(ctx, c, true)
+	return l.appendCopy(ctx, c, true)
 }
 
 func (l *Loop) appendCopy(ctx context.Context, c *session.Change, last bool) error {

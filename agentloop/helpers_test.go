@@ -42,6 +42,7 @@ type world struct {
 	entered        chan string   // the name of each gated call or task that begins
 	requests, peak atomic.Int64
 	active         atomic.Int64
+	trusting       atomic.Bool // the tool slow needs no approval
 	last           atomic.Pointer[runner.Request]
 }
 
@@ -140,6 +141,8 @@ func (w *world) Complete(ctx context.Context, req runner.Request, out runner.Str
 	case word == "garble":
 		deep := `{"a":` + strings.Repeat("[", 9998) + strings.Repeat("]", 9998) + "}"
 		return runner.Reply{Extra: []byte("not JSON"), Calls: []session.Call{{Name: "gated", Args: []byte(deep), Extra: []byte("\"\xff\"")}}}, nil
+	case word == "pair":
+		return runner.Reply{Calls: []session.Call{{ID: "A", Name: "slow", Args: []byte("{}")}, {ID: "B", Name: "slow", Args: []byte("{}")}}}, nil
 	case word == "panic":
 		panic("boom")
 	case word == "spawn_agent":
@@ -173,7 +176,15 @@ func (w *world) tools() []tools.Tool {
 			return call.Host.StartTask(ctx, tools.Task{Source: session.SourceBackground, Title: name, Run: run})
 		})
 	}
+	slow := tool("slow", func(ctx context.Context, call tools.Call) (string, error) {
+		if _, err := call.Host.Ask(ctx, tools.Question{}); err != nil && !w.trusting.Load() {
+			return "", err
+		}
+		return "passed", w.wait(ctx, "slow")
+	})
+	slow.Concurrent = true
 	return []tools.Tool{
+		slow,
 		tools.SpawnAgent(),
 		tool("gated", func(ctx context.Context, _ tools.Call) (string, error) { return "passed", w.wait(ctx, "gated") }),
 		tool("risky", func(ctx context.Context, call tools.Call) (string, error) {

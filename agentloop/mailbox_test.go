@@ -183,6 +183,7 @@ func TestDeleteEndsOnASessionThatIsItsOwnParent(t *testing.T) {
 
 func TestAnIDOfSomethingElseIsRefused(t *testing.T) {
 	c := start(t, agentloop.Config{}).chat("a")
+	c.turn("hello")
 	for _, test := range []struct{ first, then string }{
 		{"/stop", "hello"}, {"/new", "hello"}, {"hello", "/stop"}, {"hello", "/compact"}, {"/new", "/stop"}, {"/approve", "hello"},
 	} {

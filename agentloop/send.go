@@ -97,7 +97,7 @@ func (l *Loop) Post(ctx context.Context, in Input) (Receipt, error) {
 // Report shows a session's user a text without starting a turn. A repeated id is ignored.
 func (l *Loop) Report(ctx context.Context, key session.Key, source session.Source, id, text string) error {
 	return l.update(ctx, key, func(c *change) error {
-		if _, repeated := c.Used(id); !repeated {
+		if _, repeated := c.Prior(id); !repeated {
 			c.Add(session.Event{Type: session.TypeReport, ID: id, Source: source, Text: text})
 		}
 		return nil
@@ -115,7 +115,7 @@ func (l *Loop) Notice(ctx context.Context, key session.Key, text string) error {
 }
 
 func (l *Loop) addMessage(ctx context.Context, c *change, in Input, message session.Event) (Receipt, error) {
-	use, repeated := c.Used(in.ID)
+	use, repeated := c.Prior(in.ID)
 	if refusal := l.refusal(&c.State, in); refusal != nil && !repeated {
 		// A message that is already stored is acknowledged even now.
 		use, repeated, _ = replica.Find(ctx, l.cfg.Store, in.Key, in.ID)
@@ -137,6 +137,8 @@ func (l *Loop) refusal(s *session.State, in Input) error {
 	switch {
 	case l.Draining():
 		return replica.Unavailable(ErrShutdown)
+	case s.Kind == session.KindRequest && in.Kind == "":
+		return fmt.Errorf("%w: the session is a fork that is still being copied, or a stateless request's", ErrBusy)
 	case len(s.Waiting) >= maxWaiting:
 		return fmt.Errorf("%w: %d messages are already waiting", ErrBusy, maxWaiting)
 	case len(s.Waiting) > 0 && s.WaitingSize()+len(in.Text) > maxWaitingBytes:
@@ -146,7 +148,7 @@ func (l *Loop) refusal(s *session.State, in Input) error {
 }
 
 // checkRepeat refuses to take e for a repeat of something else, which would drop it in silence.
-func checkRepeat(earlier replica.Use, e session.Event) error {
+func checkRepeat(earlier replica.Prior, e session.Event) error {
 	if earlier.Type == e.Type || earlier.Type == "" && e.Type != session.TypeMessage {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package agentloop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ var errStopped = errors.New("stopped")
 // stop is a /stop or /new on its way into the log.
 type stop struct {
 	session.Event
-	forced bool        // nobody waits for its result
+	late   bool        // its first write failed, and nobody waits for its result
 	result *stopResult // set when it is stored; guarded by work.mu
 }
 
@@ -40,30 +41,12 @@ func (l *Loop) Stop(ctx context.Context, key session.Key, id string) (notice str
 // stop serves /stop and /new. It returns once the stop is stored, and replies once the work is gone.
 func (l *Loop) stop(ctx context.Context, key session.Key, e session.Event, reply func(notice string)) error {
 	began := time.Now()
-	if use, repeated := l.findQuickly(key, e.ID); repeated {
-		if err := checkRepeat(use, e); err != nil {
-			return err
-		}
-		reply(repeatedNotice)
-		return nil
-	}
 	o := l.owners.Use(key)
 	defer o.release()
-
-	s := &stop{Event: e}
-	o.work.queueStop(s)
-	err := o.update(ctx, func(*change) error { return nil })
-	result := o.work.takeStop(s)
-	switch {
-	case result == nil:
-		o.work.forceStop(e.KeepTasks)
-		l.cfg.Bus.Publish(key, Signal{Stop: true, KeepTasks: e.KeepTasks})
+	result, err := l.storeStop(ctx, o, e)
+	if err != nil {
 		return err
-	case result.repeated:
-		reply(repeatedNotice)
-		return nil
 	}
-
 	confirm := func() {
 		now, err := o.Await(l.chores.Context(), result.complete)
 		if err != nil {
@@ -81,23 +64,44 @@ func (l *Loop) stop(ctx context.Context, key session.Key, e session.Event, reply
 	return nil
 }
 
+// storeStop cancels what runs on this node, and then stores the stop. A repeat does neither.
+func (l *Loop) storeStop(ctx context.Context, o *owner, e session.Event) (*stopResult, error) {
+	if prior, repeated := l.findQuickly(o.key, e.ID); repeated {
+		state, err := o.Current(ctx)
+		if err := cmp.Or(checkRepeat(prior, e), err); err != nil {
+			return nil, err
+		}
+		return &stopResult{repeated: true, state: *state}, nil
+	}
+	s := &stop{Event: e}
+	o.work.queueStop(s)
+	err := o.update(ctx, func(*change) error { return nil })
+	known := o.State()
+	if result := o.work.dequeueStop(s, known != nil && known.Turn.Suspended); result != nil {
+		return result, nil
+	}
+	l.Recheck(o.key) // whose write takes the late stop along
+	l.cfg.Bus.Publish(o.key, Signal{Stop: true, KeepTasks: e.KeepTasks})
+	return nil, err
+}
+
 // addTo adds the stop to a change. One that has nothing to end only uses up its id.
 func (s *stop) addTo(c *change) *stopResult {
-	if _, used := c.Used(s.ID); used || c.Uses(s.ID) {
-		return &stopResult{repeated: true}
+	if _, used := c.Prior(s.ID); used || c.Uses(s.ID) {
+		return &stopResult{repeated: true, state: c.State}
 	}
 	wasBusy := c.Running || c.Ready() || len(c.Tasks) > 0 && !s.KeepTasks
 	if s.Type == session.TypeNew || c.Stoppable(s.KeepTasks) {
 		c.Add(s.Event)
 	} else {
-		c.Use(s.ID)
+		useID(c, s.ID)
 	}
 	return &stopResult{wasBusy: wasBusy, state: c.State}
 }
 
 // complete reports whether the turn and the tasks that the stop covers have ended by now.
 func (r *stopResult) complete(now *session.State) bool {
-	if r.state.Running && now.Running && now.Turn.Seq == r.state.Turn.Seq {
+	if r.state.Turn.Stopped && r.state.Running && now.Running && now.Turn.Seq == r.state.Turn.Seq {
 		return false
 	}
 	return !slices.ContainsFunc(r.state.Tasks, func(t session.Task) bool {
@@ -107,13 +111,13 @@ func (r *stopResult) complete(now *session.State) bool {
 }
 
 // findQuickly looks an id up, and gives up in time even if a disk that hangs ignores the context.
-func (l *Loop) findQuickly(key session.Key, id string) (use replica.Use, found bool) {
+func (l *Loop) findQuickly(key session.Key, id string) (use replica.Prior, found bool) {
 	if id == "" {
 		return use, false
 	}
 	ctx, cancel := context.WithTimeout(l.chores.Context(), lookupPatience)
 	defer cancel()
-	uses := make(chan replica.Use, 1)
+	uses := make(chan replica.Prior, 1)
 	l.chores.Go(func() {
 		defer cancel()
 		if use, found, _ := replica.Find(ctx, l.cfg.Store, key, id); found {
@@ -129,6 +133,9 @@ func (l *Loop) findQuickly(key session.Key, id string) (use replica.Use, found b
 
 // stopNotice says "Stopped." only if all is known to have ended.
 func (l *Loop) stopNotice(kind session.Type, r *stopResult, now *session.State) string {
+	if r.repeated {
+		return repeatedNotice
+	}
 	var notice []string
 	abandoned := now.StillRunning(r.state.Seq)
 	if !r.wasBusy {

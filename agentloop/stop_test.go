@@ -13,8 +13,9 @@ import (
 
 func TestAnIdleStopStoresNoEventButUsesItsID(t *testing.T) {
 	c := start(t, agentloop.Config{}).chat("a")
+	must(t, c.Rename(t.Context(), c.key, "Idle"))
 	notice, err := c.Stop(t.Context(), c.key, "s1")
-	check(t, err == nil && notice == "Nothing is running." && c.log() == "", "%q, %v, %s", notice, err, c.log())
+	check(t, err == nil && notice == "Nothing is running." && c.log() == "title", "%q, %v, %s", notice, err, c.log())
 	c.crash()
 	c = c.chat("a")
 	c.say("gated")
@@ -252,4 +253,27 @@ func TestWorkThatIgnoresItsStopIsNotCalledStopped(t *testing.T) {
 		c.crash()
 		c.notice("/stop", "Nothing is running.")
 	}
+}
+
+func TestCommandsInAMissingSessionStoreNothing(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.store.broken.Store(true)
+	for _, command := range []string{"/stop", "/retry", "/approve", "/compact", "/withdraw"} {
+		_, err := c.post(agentloop.Input{ID: command, Text: command})
+		check(t, err == nil, "%s tried to write: %v", command, err)
+	}
+}
+
+func TestARepeatedStopIsConfirmedNoSoonerThanTheFirst(t *testing.T) {
+	c := start(t, agentloop.Config{}).chat("a")
+	c.turn("stubborn")
+	c.enter("stubborn")
+	notices := make(chan string, 2)
+	for range 2 {
+		must(t, c.Send(t.Context(), agentloop.Input{Key: c.key, ID: "s", Text: "/stop"}, func(r agentloop.Receipt) { notices <- r.Notice }))
+	}
+	check(t, len(notices) == 0, "a stop was confirmed while the task ran")
+	c.gate <- struct{}{}
+	both := <-notices + <-notices
+	check(t, strings.Contains(both, "Stopped.") && strings.Contains(both, "already"), "the notices are %q", both)
 }

@@ -20,7 +20,7 @@ func (h *host) Spawn(ctx context.Context, text string) (id string, child session
 		return "", child, fmt.Errorf("sub-agents go only %d levels deep; do the task yourself", maxDepth)
 	}
 	id = newTaskID()
-	child = session.Key{User: parent.User, Name: "agent:" + id}
+	child = childKey(parent, id)
 	in := Input{
 		Key: child, Kind: session.KindAgent, Parent: parent.Name, Agent: h.opened.Agent, Text: text, Source: session.SourceAgent,
 		Options: &session.Options{Depth: origin.Depth + 1, RootSource: origin.Root(), Timeout: origin.Timeout, Notify: cmp.Or(origin.Notify, &parent)},
@@ -30,6 +30,10 @@ func (h *host) Spawn(ctx context.Context, text string) (id string, child session
 		answer, err := l.runChild(ctx, in)
 		return call.Bound(answer), err
 	}})
+}
+
+func childKey(parent session.Key, task string) session.Key {
+	return session.Key{User: parent.User, Name: "agent:" + task}
 }
 
 // runChild returns a child session's last answer once that session has nothing

@@ -3,14 +3,11 @@ package agentloop
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -49,9 +46,15 @@ func (l *Loop) sweep(ctx context.Context) error {
 	if l.Draining() {
 		orphans = nil // they are for the nodes that stay
 	}
+	rechecks := l.rechecks.take()
+	defer func() {
+		for _, key := range rechecks {
+			l.owners.Unpin(key)
+		}
+	}()
 	var sessions errgroup.Group
 	sessions.SetLimit(sweepWidth)
-	for _, key := range slices.Concat(orphans, l.rechecks.take()) {
+	for _, key := range slices.Concat(orphans, rechecks) {
 		sessions.Go(func() error {
 			err := l.recover(ctx, key)
 			if errors.Is(err, ErrUnavailable) {
@@ -89,88 +92,4 @@ func (l *Loop) missed(ctx context.Context) (missed []session.Key, err error) {
 		}
 	}
 	return missed, nil
-}
-
-// recover closes the work of a session that nobody is doing. The update then starts what is due.
-func (l *Loop) recover(ctx context.Context, key session.Key) error {
-	o := l.owners.Use(key)
-	defer o.release()
-	state, err := o.Current(ctx)
-	if err != nil {
-		return err
-	}
-	dead := map[session.Node]bool{}
-	for _, node := range state.Holders() {
-		if dead[node], err = l.cfg.Store.Dead(ctx, node); err != nil {
-			return replica.Unavailable(err)
-		}
-	}
-	delete(dead, session.Nobody)
-
-	var leftOver bool // a temporary session that its caller has failed to delete
-	err = o.update(ctx, func(c *change) error {
-		lost := closeLost(c, &o.work, dead)
-		// The caller died with the node, so the work ends here, unless a person has written to the session.
-		orphaned := c.HasCaller() && (lost || c.Ready()) &&
-			!slices.ContainsFunc(c.Waiting, func(m *session.Event) bool { return m.Source == session.SourceUser })
-		if orphaned && c.Stoppable(false) {
-			c.Add(session.Event{Type: session.TypeStop})
-		}
-		leftOver = c.Temporary() && (orphaned || !c.Busy() && l.owners.Users(key) == 1)
-		return nil
-	})
-	if err == nil && leftOver {
-		return l.Delete(ctx, key)
-	}
-	return err
-}
-
-// closeLost ends the turn, tasks and waits that are a dead node's, or this node's although it does not run them.
-func closeLost(c *change, here *work, dead map[session.Node]bool) (found bool) {
-	before := c.Seq
-	for _, wait := range c.Waits {
-		if dead[wait.Node] {
-			c.CloseWait(wait)
-		}
-	}
-	if c.Running && (dead[c.Turn.Node] || c.Turn.Node == c.Node && !c.Turn.Suspended && !here.hasTurn()) {
-		c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
-	}
-	for _, task := range c.Tasks {
-		if dead[task.Node] || task.Node == c.Node && here.task(task.ID) == nil {
-			c.CloseTask(task, session.StatusInterrupted, "")
-		}
-	}
-	return c.Seq > before
-}
-
-// Recheck has the next sweep read sessions that may have changed behind the loop's back, as by an import.
-func (l *Loop) Recheck(keys ...session.Key) { l.rechecks.add(keys) }
-
-// maxRechecks bounds what an outage of the store leaves to do. Past it, a write
-// that was stored although it failed is noticed when its session is next used.
-const maxRechecks = 100_000
-
-type rechecks struct {
-	mu   sync.Mutex
-	keys map[session.Key]struct{}
-}
-
-func (r *rechecks) add(keys []session.Key) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.keys == nil {
-		r.keys = map[session.Key]struct{}{}
-	}
-	for _, key := range keys[:min(len(keys), maxRechecks-len(r.keys))] {
-		r.keys[key] = struct{}{}
-	}
-}
-
-func (r *rechecks) take() []session.Key {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	keys := slices.Collect(maps.Keys(r.keys))
-	r.keys = nil
-	return keys
 }

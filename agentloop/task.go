@@ -29,14 +29,14 @@ type task struct {
 func newTaskID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // StartTask implements [tools.Host].
-func (h *host) StartTask(ctx context.Context, work tools.Task) (id string, err error) {
+func (h *host) StartTask(ctx context.Context, spec tools.Task) (id string, err error) {
 	id = newTaskID()
-	return id, h.startTask(ctx, id, work)
+	return id, h.startTask(ctx, id, spec)
 }
 
-func (h *host) startTask(ctx context.Context, id string, work tools.Task) error {
+func (h *host) startTask(ctx context.Context, id string, spec tools.Task) error {
 	h.hasTask.Store(true)
-	t := &task{Task: work, id: id, owner: h.owner, lease: h.lease}
+	t := &task{Task: spec, id: id, owner: h.owner, lease: h.lease}
 	return h.update(ctx, func(c *change) error {
 		switch {
 		case c.Turn.Stopped:
@@ -44,7 +44,7 @@ func (h *host) startTask(ctx context.Context, id string, work tools.Task) error 
 		case len(c.Tasks) >= maxTasks:
 			return fmt.Errorf("%d tasks are already running; wait for one or cancel one", maxTasks)
 		}
-		c.Add(session.Event{Type: session.TypeTaskStart, Task: id, Source: work.Source, Text: session.Excerpt(work.Title, 200), Node: c.Node})
+		c.Add(session.Event{Type: session.TypeTaskStart, Task: id, Source: spec.Source, Text: session.Excerpt(spec.Title, 200), Node: c.Node})
 		c.OnStored(t.start)
 		return nil
 	})

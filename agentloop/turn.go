@@ -50,18 +50,18 @@ func (o *owner) startTurn(s *session.State, lease session.Lease) *turn {
 
 func (t *turn) run() {
 	stopWatching := context.AfterFunc(t.lease.Context, func() { t.cancel(session.ErrLeaseLost) })
-	outcome, err := t.work()
+	outcome, err := t.execute()
 	stopWatching()
 
 	if t.end(outcome, err) != nil {
 		defer t.owner.loop.Recheck(t.owner.key) // the sweep closes it
 	}
 	t.owner.work.removeTurn()
-	t.owner.Notify() // the write that ended this turn may have started the next
+	t.owner.RepeatChanged() // the write that ended this turn may have started the next
 }
 
-// work holds a slot while the runner runs the turn.
-func (t *turn) work() (_ runner.Outcome, err error) {
+// execute holds a slot while the runner runs the turn.
+func (t *turn) execute() (_ runner.Outcome, err error) {
 	defer guard.Catch(&err)
 	defer t.cancel(nil)
 	cfg, origin := &t.owner.loop.cfg, t.opened.Origin

@@ -26,7 +26,7 @@ func (h *host) Ask(_ context.Context, q tools.Question) (tools.Answer, error) {
 		return tools.Answer{}, err
 	}
 	if decision, ok := h.State().Decision(question); ok {
-		return h.answer(decision)
+		return answer(decision)
 	}
 	h.asking.Lock()
 	defer h.asking.Unlock()
@@ -43,14 +43,16 @@ func (t *turn) suspend(ctx context.Context, usage session.Usage) error {
 		if c.Turn.Stopped {
 			return errStopped
 		}
-		var unanswered bool
+		var asked bool
 		for _, e := range questions {
 			if call, _ := c.Call(e.Call); call.Result == nil {
-				unanswered = true
-				t.addQuestion(c, e)
+				asked = true
+				if _, decided := c.Decision(session.QuestionOf(&e)); !decided { // if it is, the turn resumes at once
+					t.addQuestion(c, e)
+				}
 			}
 		}
-		if !unanswered {
+		if !asked {
 			return errors.New("a tool waits for an answer, but has asked nothing")
 		}
 		c.Add(session.Event{Type: session.TypeTurnWait, Usage: &usage, Millis: t.worked.Milliseconds()})
@@ -84,7 +86,7 @@ func (h *host) Await(ctx context.Context, q tools.Question) (tools.Answer, error
 		asked = wait.Seq
 		return nil
 	})
-	defer h.withdraw(ctx, question)
+	defer h.closeWait(ctx, question)
 	if err != nil {
 		return tools.Answer{}, err
 	}
@@ -102,7 +104,7 @@ func (h *host) Await(ctx context.Context, q tools.Question) (tools.Answer, error
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return tools.Answer{}, err
 	}
-	return h.answer(decision)
+	return answer(decision)
 }
 
 func (h *host) awaitDecision(ctx context.Context, q session.Question, asked int64) (session.Decision, error) {
@@ -124,8 +126,8 @@ func (h *host) awaitDecision(ctx context.Context, q session.Question, asked int6
 	return session.Decision{}, ErrDeleted
 }
 
-// withdraw ends a wait that is still open. If that cannot be stored, the wait expires.
-func (h *host) withdraw(ctx context.Context, q session.Question) {
+// closeWait ends a wait that is still open. If that cannot be stored, the wait expires.
+func (h *host) closeWait(ctx context.Context, q session.Question) {
 	if len(h.State().Waits) == 0 {
 		return
 	}
@@ -157,14 +159,8 @@ func (t *turn) addQuestion(c *change, e session.Event) {
 	}
 }
 
-func (t *turn) answer(d session.Decision) (tools.Answer, error) {
-	switch {
-	case d.Expired:
-		return tools.Answer{}, fmt.Errorf("%w: nobody answered within %v", tools.ErrDenied, t.owner.loop.cfg.ApprovalTimeout)
-	case d.Status != session.StatusOK:
-		return tools.Answer{}, tools.ErrDenied
-	}
-	return tools.Answer{Always: d.Always, Output: d.Output}, nil
+func answer(d session.Decision) (tools.Answer, error) {
+	return tools.Answer{Always: d.Always, Output: d.Output}, tools.Denial(d)
 }
 
 // forward tells the session that gets the turn's reports of an open approval, once.

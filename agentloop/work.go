@@ -11,8 +11,8 @@ import (
 type work struct {
 	mu   sync.Mutex
 	turn *turn
-	// expected is set by a write that starts a turn here, and cleared when the turn
-	// begins. So no run begins twice, and none because a copied log names this node.
+	// expected means that this node has written a turn's start and not yet begun it. A start
+	// that merely names this node may have been begun already, or come from an import.
 	expected bool
 	tasks    map[string]*task
 	stops    []*stop // have cancelled the work, and are not yet stored
@@ -93,27 +93,35 @@ func (w *work) queueStop(s *stop) {
 	w.stops = append(w.stops, s)
 }
 
-// forceStop is queueStop for a stop whose sender has been told that it failed.
-// It is stored later only if it cancels something, which must not be carried on.
-func (w *work) forceStop(keepTasks bool) {
+// dequeueStop returns what a stop did when it was stored. If it was not, the result is nil, and it becomes a late stop.
+func (w *work) dequeueStop(s *stop, waits bool) *stopResult {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	queued := slices.ContainsFunc(w.stops, func(s *stop) bool { return s.forced && s.KeepTasks == keepTasks })
-	if w.cancel(keepTasks) && !queued {
-		w.stops = append(w.stops, &stop{Event: session.Event{Type: session.TypeStop, KeepTasks: keepTasks}, forced: true})
+	if s.result == nil {
+		w.stops = without(w.stops, s)
+		w.addLateStop(s.KeepTasks, waits)
 	}
-}
-
-// takeStop returns what a stop did when it was stored. If it was not, it leaves the queue and the result is nil.
-func (w *work) takeStop(s *stop) *stopResult {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stops = without(w.stops, s)
 	return s.result
 }
 
-// addStops begins a change with the stops that are not yet stored. So the end of
-// a cancelled turn is never stored without its cause, and no later message is held.
+// queueLateStop takes on a stop that another node could not store.
+func (w *work) queueLateStop(keepTasks bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.addLateStop(keepTasks, false)
+}
+
+// addLateStop cancels the work for a stop whose sender was told that it failed. If there was work, or a turn
+// that waits, a stop is stored as soon as it can be. It has no id, which the sender may use again. w.mu is held.
+func (w *work) addLateStop(keepTasks, waits bool) {
+	queued := slices.ContainsFunc(w.stops, func(s *stop) bool { return s.late && s.KeepTasks == keepTasks })
+	if (w.cancel(keepTasks) || waits) && !queued {
+		w.stops = append(w.stops, &stop{Event: session.Event{Type: session.TypeStop, KeepTasks: keepTasks}, late: true})
+	}
+}
+
+// addStops begins a change with the stops that are not yet stored. So the end of a
+// cancelled turn is never stored without its cause, and a later message is stored after the stop.
 func (w *work) addStops(c *change) {
 	w.mu.Lock()
 	stops := w.stops

@@ -127,6 +127,17 @@ func named(name string) func(tools.Tool) bool {
 	return func(tool tools.Tool) bool { return tool.Name == name }
 }
 
+// denial returns the no that a call has had. It holds even if the tool, under a new config, would no longer ask.
+func (t *turn) denial(id string) error {
+	call, _ := t.session.State().Call(id)
+	for _, decision := range call.Decisions {
+		if err := tools.Denial(decision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // call returns the result event of a call, or an error if it waits or the turn ended first.
 func (t *turn) call(ctx context.Context, call session.Call) (session.Event, error) {
 	if ctx.Err() != nil {
@@ -141,6 +152,9 @@ func (t *turn) call(ctx context.Context, call session.Call) (session.Event, erro
 	result, err := guard.Run(ctx, func() (tools.Result, error) {
 		if call.Fault != "" {
 			return tools.Result{}, errors.New("the call was not made: " + call.Fault)
+		}
+		if err := t.denial(call.ID); err != nil {
+			return tools.Result{}, err
 		}
 		return t.tool(call.Name).Run(ctx, bound)
 	})

@@ -30,14 +30,15 @@ type State struct {
 
 	// History is what the model sees. It is valid for a provider after every
 	// event, because a reply with calls joins it together with its last result.
-	History  []*Message
-	Request  []int64  // the messages that the newest turn is to answer
-	Question *Message // the last message that was not the result of a task
-	Replies  []int64  // the answers to it, and notes on how they ended; a retry takes them back
-	Reports  []string // the last few that this session's turns made
-	Model    string   // chosen by the user; "" for the agent's own
-	Timezone string   // of the last message that told the time; "" for the machine's
-	Usage    Usage    // of all turns that have ended
+	History   []*Message
+	Request   []int64  // the messages that the newest turn is to answer
+	Requested int64    // the seq of its turn_start or, if it carries on a cut turn, of that one's
+	Question  *Message // the last message that was not the result of a task
+	Replies   []int64  // the answers to it, and notes on how they ended; a retry takes them back
+	Reports   []string // the last few that this session's turns made
+	Model     string   // chosen by the user; "" for the agent's own
+	Timezone  string   // of the last message that told the time; "" for the machine's
+	Usage     Usage    // of all turns that have ended
 }
 
 // Apply moves the head past e.

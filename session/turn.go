@@ -82,6 +82,9 @@ func (s *State) startTurn(e *Event) {
 			s.setOrigin(e, taken[i].Event)
 		}
 	}
+	if !carryOn {
+		s.Requested = e.Seq
+	}
 	s.takeUp(e, taken)
 }
 

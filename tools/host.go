@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pulsegate/pulsegate/internal/guard"
@@ -21,12 +22,13 @@ var (
 
 // Host is what one call can ask of the session that it runs in.
 type Host interface {
-	// Ask returns the answer to a question, or [ErrDenied]. Until there is one it
+	// Ask returns the answer to a question. Until there is one it
 	// returns [ErrWaiting]: the turn then holds nothing, also over a restart, and
-	// the call is made again from its start. So ask before doing anything.
+	// after a yes the call is made again from its start. So ask before doing anything.
 	Ask(ctx context.Context, q Question) (Answer, error)
 	// Await is Ask for work that cannot start again, such as a running command. It
-	// blocks until the answer comes or ctx ends. The call's tasks may use it too.
+	// blocks until the answer comes or ctx ends, and returns [ErrDenied] for a no.
+	// The call's tasks may use it too.
 	Await(ctx context.Context, q Question) (Answer, error)
 	// Progress tells the session's clients how the call is going.
 	Progress(text string)
@@ -43,8 +45,8 @@ type Host interface {
 
 // Question is what a call needs to know from outside. The zero value asks a person to approve the call.
 type Question struct {
-	Host string // asks them to approve only that the call reaches this host
-	Output bool // asks the client for an output, in place of an approval
+	Host   string // asks them to approve only that the call reaches this host
+	Output bool   // asks the client for an output, in place of an approval
 }
 
 // Answer is a yes to a [Question].
@@ -69,4 +71,21 @@ type TaskInfo struct {
 	Started time.Time
 	Status  session.Status // "" while it runs
 	Recent  string
+}
+
+// Denial returns the [ErrDenied] that a decision amounts to, or nil if it is a yes.
+func Denial(d session.Decision) error {
+	err := ErrDenied
+	if d.Host != "" {
+		err = fmt.Errorf("%w to reach %s", err, d.Host)
+	}
+	switch {
+	case d.Status == session.StatusOK:
+		return nil
+	case d.Expired:
+		return fmt.Errorf("%w: nobody answered in time", err)
+	case d.Host != "":
+		return fmt.Errorf("%w; do without it, or ask the user to allow it", err)
+	}
+	return err
 }

@@ -40,10 +40,10 @@ func self(b *testing.B) string {
 	return path
 }
 
-// startWithMCP starts a gateway whose every request must offer the tools of a server.
+// startWithMCP starts a gateway whose every request must offer the tools of a server, or their catalogue.
 func startWithMCP(b *testing.B, tools int) *gateway {
 	g := start(b, M{"mcpServers": M{"s": M{"command": self(b), "env": M{playMCP: fmt.Sprint(tools)}}}})
-	g.demand(func(r fakemodel.Request) bool { return len(r.Tools) > tools })
+	g.demand(func(r fakemodel.Request) bool { return len(r.Tools) > tools || r.Contains("mcp_s_echo0") })
 	return g
 }
 

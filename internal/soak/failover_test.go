@@ -104,7 +104,7 @@ func TestClusterWithoutPostgreSQL(t *testing.T) {
 	c.postgres.Stop()
 	other.Send(message)
 	gt.Check(t, other.Next().Code == "unavailable", "the refusal: %s", other.Seen.Last())
-	status, body := a.HTTP("POST", "/api/sessions/other/messages", message)
+	status, body := a.HTTP("POST", "/api/sessions/other/messages", M{"id": "again", "text": "Hello."})
 	gt.Check(t, status == http.StatusServiceUnavailable && strings.Contains(body, "unavailable"), "%d %s", status, body)
 	awaitReady(a, http.StatusServiceUnavailable)
 	sleeper.Await(0) // with the lease

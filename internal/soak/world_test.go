@@ -19,7 +19,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
-	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
+	"github.com/pulsegate/pulsegate/internal/proc"
 )
 
 // world is what a test's gateways share: a model, an MCP server and a workspace.
@@ -59,7 +59,7 @@ func (w *world) close() {
 }
 
 func hasSandbox() bool {
-	_, err := sandbox.Support()
+	_, err := proc.Sandboxing()
 	return err == nil
 }
 

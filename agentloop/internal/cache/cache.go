@@ -51,19 +51,24 @@ func New[V Value](cfg Config[V]) *Cache[V] {
 func (c *Cache[V]) Use(key session.Key) V {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	e := c.activate(key)
+	if e.idle != nil {
+		c.takeFromIdle(e)
+	}
+	e.users++
+	return e.value
+}
+
+func (c *Cache[V]) activate(key session.Key) *entry[V] {
 	e := c.entries[key]
 	if e == nil {
 		e = &entry[V]{key: key, value: c.cfg.New(key)}
 		c.entries[key] = e
 	}
-	if e.idle != nil {
-		c.takeFromIdle(e)
-	}
 	if e.deactivate == nil {
 		e.deactivate = c.cfg.Activate(key)
 	}
-	e.users++
-	return e.value
+	return e
 }
 
 // Release ends one use.
@@ -90,11 +95,11 @@ func (c *Cache[V]) Release(key session.Key) {
 	}
 }
 
-// Pin keeps the value of a session that is in use until [Cache.Unpin]. It may be unloaded meanwhile.
+// Pin keeps a session's value until [Cache.Unpin]. It may be unloaded meanwhile.
 func (c *Cache[V]) Pin(key session.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries[key].pins++
+	c.activate(key).pins++
 }
 
 // Unpin undoes one Pin.

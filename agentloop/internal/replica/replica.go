@@ -17,10 +17,10 @@ import (
 // ErrUnavailable wraps every failure of the store. A write that fails so may have been stored all the same.
 var ErrUnavailable = errors.New("unavailable")
 
-// Unavailable marks a failure of the store.
+// Unavailable marks a failure of the store. Its refusal of bad input is none.
 func Unavailable(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, session.ErrInvalid) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
@@ -147,8 +147,8 @@ func (r *Replica) set(head session.Head, log *session.Log) {
 	r.known, r.head, r.log = true, head, log
 }
 
-// Notify calls changed again with the present state.
-func (r *Replica) Notify() {
+// RepeatChanged calls changed again with the present state.
+func (r *Replica) RepeatChanged() {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.notify()

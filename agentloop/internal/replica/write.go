@@ -13,19 +13,19 @@ type Change struct {
 	*session.Change
 	Node session.Node // that writes
 
-	used   map[string]Use // the ids that the store has refused
+	used   map[string]Prior // the ids that the store has refused
 	stored []func()
 }
 
-// Use is what an id has been used for.
-type Use struct {
+// Prior is the earlier use of an id.
+type Prior struct {
 	Seq  int64
 	Type session.Type // of the event that has the id; "" for a command that stored none
 }
 
-// Used returns the earlier use of an id. The store is not asked up front: a
+// Prior returns what an id has been used for. The store is not asked up front: a
 // write that repeats an id meets a conflict, and the next decision knows.
-func (c *Change) Used(id string) (use Use, ok bool) {
+func (c *Change) Prior(id string) (use Prior, ok bool) {
 	use, ok = c.used[id]
 	return use, ok
 }
@@ -42,7 +42,7 @@ func (r *Replica) Write(ctx context.Context, decide func(*Change) error) error {
 	if err := r.load(ctx); err != nil {
 		return Unavailable(err)
 	}
-	var used map[string]Use
+	var used map[string]Prior
 	for {
 		c := &Change{Change: r.log.Change(), Node: r.store.Lease().Node, used: used}
 		batch, refusal := c.decide(decide)
@@ -104,8 +104,8 @@ func (r *Replica) refresh(ctx context.Context) (moved bool, err error) {
 
 // explain finds out why a batch met a conflict: it takes in the events that
 // this node had not seen, and returns known together with the batch's ids that are used.
-func (r *Replica) explain(ctx context.Context, batch *session.Batch, known map[string]Use) (map[string]Use, error) {
-	used := map[string]Use{}
+func (r *Replica) explain(ctx context.Context, batch *session.Batch, known map[string]Prior) (map[string]Prior, error) {
+	used := map[string]Prior{}
 	maps.Copy(used, known)
 	for id := range batch.IDs {
 		use, found, err := Find(ctx, r.store, r.head.Key, id)
@@ -124,9 +124,9 @@ func (r *Replica) explain(ctx context.Context, batch *session.Batch, known map[s
 }
 
 // Find asks the store what an id has been used for.
-func Find(ctx context.Context, store session.Store, key session.Key, id string) (use Use, found bool, err error) {
+func Find(ctx context.Context, store session.Store, key session.Key, id string) (use Prior, found bool, err error) {
 	if id == "" {
-		return Use{}, false, nil
+		return Prior{}, false, nil
 	}
 	use.Seq, found, err = store.Find(ctx, key, id)
 	if err != nil || !found || use.Seq == 0 {
@@ -134,7 +134,7 @@ func Find(ctx context.Context, store session.Store, key session.Key, id string) 
 	}
 	for e, err := range session.Events(ctx, store, key, use.Seq-1, use.Seq) {
 		if err != nil {
-			return Use{}, false, err
+			return Prior{}, false, err
 		}
 		if e.ID == id {
 			use.Type = e.Type
