@@ -4,11 +4,11 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERS
 # No cached results: Go does not know that the end-to-end tests depend on the binary that they build.
 TEST := go test -count=1 -timeout 30m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-TAGS := cluster,mcpreal,npm
+TAGS := cluster,llama,mcpreal,npm,sdk
 FUZZTIME ?= 30s
 NPM := $(addsuffix /node_modules,gateway/internal/web tools/mcp/testdata internal/e2e/testdata)
 
-.PHONY: run build test race lint test-cluster test-npm cluster bench fuzz soak soak-cluster dist
+.PHONY: run build test race lint test-cluster test-npm test-sdk test-llama cluster bench fuzz soak soak-cluster dist
 
 run: build
 	@exec bin/gateway serve
@@ -38,12 +38,22 @@ test-npm: build $(NPM)
 	$(TEST) -race -tags npm -run OfficialOpenAIClient ./internal/e2e
 	cd gateway/internal/web && GATEWAY_BIN=$(CURDIR)/bin/gateway npm test
 
+test-sdk:
+	python3 -m venv bin/venv
+	bin/venv/bin/pip install -q -r runner/provider/testdata/requirements.txt
+	PATH="$(CURDIR)/bin/venv/bin:$$PATH" $(TEST) -tags sdk -run OfficialSDKs ./runner/provider
+
+# It needs llama-server, and the absolute path of a chat model's GGUF file in LLAMA_MODEL.
+test-llama:
+	$(TEST) -v -tags llama -run Llama ./internal/e2e
+
 cluster:
 	go run ./internal/cmd/cluster
 
 bench: build
 	GATEWAY_BIN=$(CURDIR)/bin/gateway go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/bench
 	go test -run '^$$' -bench Grep -benchtime 5x ./tools/files
+	go test -run '^$$' -bench CachedStart -benchtime 1x ./internal/e2e
 
 # Go fuzzes one target at a time. An input that fails is saved in its package's testdata.
 fuzz:

@@ -27,7 +27,7 @@ func (l *Loop) newOwner(key session.Key) *owner {
 	return o
 }
 
-// update is the one way in which a session changes. It lets decide add events
+// update is how a session changes. It lets decide add events
 // to the present state, starts a turn if one is then due, and stores all of that
 // in one write. If the log has moved on in the meantime, decide runs again.
 func (o *owner) update(ctx context.Context, decide func(*change) error) error {

@@ -79,7 +79,7 @@ type Head struct {
 	Generation int64     // differs once the session has been deleted and begun again
 	Seq        int64     // of the newest event
 	Running    bool      // a turn is open
-	Title      string    // the start of the first message
+	Title      string    // given by a rename, or else the start of the first message
 	Updated    time.Time // of the newest event; stores keep milliseconds
 }
 

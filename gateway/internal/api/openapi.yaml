@@ -674,7 +674,9 @@ components:
       properties:
         input_tokens: {type: integer}
         cached_tokens: {type: integer, description: Part of the input.}
+        cache_write_tokens: {type: integer, description: Part of the input.}
         output_tokens: {type: integer}
+        cost: {type: number, description: "In US dollars, where a price is known."}
     Session:
       type: object
       properties:
