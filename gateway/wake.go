@@ -3,15 +3,13 @@ package gateway
 import (
 	"context"
 
-	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-func (g *Gateway) newWake(cfg *config.Config) *heartbeat.Service {
+func (g *Gateway) newWake() *heartbeat.Service {
 	return heartbeat.NewService(heartbeat.Host{
 		Store:      g.store,
-		Clustered:  cfg.Cluster != nil,
 		Strategies: g.opts.Strategies,
 		Log:        g.opts.Log,
 		Workspace: func(agent string) (string, bool) {
@@ -21,10 +19,7 @@ func (g *Gateway) newWake(cfg *config.Config) *heartbeat.Service {
 		Check: func(ctx context.Context, workspace, script string) (string, bool, error) {
 			return g.setup.Load().shell.Check(ctx, workspace, script)
 		},
-		Spent: func(ctx context.Context, agent string) bool {
-			settings, _ := g.wake.Heartbeat(ctx, agent)
-			return g.beatOverBudget(ctx, agent, settings)
-		},
+		Spent:  func(ctx context.Context, beat heartbeat.Config) bool { return g.beatOverBudget(ctx, beat.Agent, beat) },
 		Admits: g.admits,
 		Notify: g.channels.Key,
 	})

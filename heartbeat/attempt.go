@@ -46,13 +46,16 @@ func (a *agent) tick(timer **time.Timer) {
 func (a *agent) begin(timer *time.Timer) *attempt {
 	a.beating = true
 	a.m.beats.Add(1)
-	return &attempt{Tick{Config: a.cfg, State: a.snapshot(), Log: a.m.opts.Log}, a, a.ctx, a.strategy, timer}
+	return &attempt{
+		Tick:  Tick{Config: a.cfg, State: a.snapshot(), Log: a.m.opts.Log, woken: timer == nil},
+		agent: a, ctx: a.ctx, strategy: a.strategy, timer: timer,
+	}
 }
 
 func (t *attempt) run() {
 	defer t.end()
 	a := t.agent
-	busy := t.timer != nil && a.m.loop.Busy(t.ctx, t.State)
+	busy := !t.woken && a.m.loop.Busy(t.ctx, t.State)
 	var prompt string
 	var err error
 	if !busy {
@@ -61,6 +64,9 @@ func (t *attempt) run() {
 	current := t.update(func() {
 		if t.timer != nil && t.timer == a.timer { // ticks go on during the turn, to be counted and skipped
 			a.timer.Reset(a.sleep(time.Time{}))
+		}
+		if !busy {
+			a.state.Problem = t.Problem
 		}
 		if prompt != "" {
 			a.state.Actions, a.state.LastAction = a.state.Actions+1, time.Now()
@@ -91,10 +97,17 @@ func (t *attempt) end() {
 
 // update changes the agent, unless its loop has been ended since the attempt began.
 func (t *attempt) update(change func()) (current bool) {
-	t.agent.m.mu.Lock()
-	defer t.agent.m.mu.Unlock()
-	if current = t.ctx == t.agent.ctx; current {
+	m := t.agent.m
+	m.mu.Lock()
+	before := t.agent.snapshot()
+	current = t.ctx == t.agent.ctx
+	if current {
 		change()
+	}
+	after := t.agent.snapshot()
+	m.mu.Unlock()
+	if after != before && m.opts.OnChange != nil {
+		m.opts.OnChange(t.ctx, before, after)
 	}
 	return current
 }
@@ -107,7 +120,7 @@ func (t *attempt) assess() (_ string, err error) {
 	if err := t.strategy.BuildContext(ctx, &t.Tick); err != nil {
 		return "", fmt.Errorf("building the context: %w", err)
 	}
-	if t.timer == nil {
+	if t.woken {
 		t.Reason = ReasonWake
 	} else if act, err := t.strategy.ShouldAct(ctx, &t.Tick); err != nil {
 		return "", fmt.Errorf("deciding whether to act: %w", err)
@@ -143,7 +156,8 @@ func (t *attempt) fail(err error, turns int) {
 		a.failedTurns += turns
 		a.state.ConsecutiveErrors++
 		a.state.LastError = err.Error()
-		if pauses = !a.state.Paused && a.state.ConsecutiveErrors >= a.cfg.MaxConsecutiveErrors; pauses {
+		pauses = !a.state.Paused && a.state.ConsecutiveErrors >= a.cfg.MaxConsecutiveErrors
+		if pauses {
 			a.state.Degraded = true
 			a.pause()
 		}
@@ -155,8 +169,5 @@ func (t *attempt) fail(err error, turns int) {
 	opts.Log.Warn("heartbeat failed", "agent", state.Agent, "errors", state.ConsecutiveErrors, "error", err)
 	if pauses {
 		opts.Log.Error("heartbeat paused", "agent", state.Agent, "errors", state.ConsecutiveErrors, "error", err)
-		if opts.OnPause != nil {
-			opts.OnPause(t.ctx, state)
-		}
 	}
 }

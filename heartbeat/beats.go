@@ -3,7 +3,6 @@ package heartbeat
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/session"
@@ -14,35 +13,39 @@ const beatPrompt = "Your heartbeat woke you; no one is waiting. Carry out the mi
 
 func beatSession(agent string) session.Key { return session.Key{Name: "heartbeat:" + agent} }
 
+// Prepare is for [agentloop.Config.Prepare]. It gives a heartbeat's session its
+// kind and its agent, also when a person writes there before the first beat.
+func (s *Service) Prepare(_ context.Context, in *agentloop.Input) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if agent, ok := s.agents[in.Key]; ok {
+		in.Kind, in.Agent = session.KindHeartbeat, agent
+	}
+	return nil
+}
+
 // beats is the agent loop as a [Loop]. A store or a gateway that is
 // unavailable is no fault of the agent, and so never leads to a pause.
 type beats struct{ *Service }
 
 func (b beats) Busy(ctx context.Context, state State) bool {
-	agent := state.Agent
-	if b.idle(agent, state.Ticks) {
+	if cfg, ok := b.config(state.Agent); ok && b.idle(cfg, state) {
 		return false // the tick will do nothing either way, so the store is not asked
 	}
-	busy, err := b.busy(ctx, beatSession(agent))
+	busy, err := b.busy(ctx, beatSession(state.Agent))
 	if err != nil && ctx.Err() == nil {
-		b.cfg.Log.Warn("heartbeat skipped", "agent", agent, "error", err)
+		b.host.Log.Warn("heartbeat skipped", "agent", state.Agent, "error", err)
 	}
 	return busy || err != nil
 }
 
-// idle reports whether an agent's tick has nothing to check, and no cadence to keep.
-func (b beats) idle(agent string, tick int64) bool {
-	e, known := b.local()[agent]
-	return known && e.settings.Check == "" && b.cfg.Strategies[agent] == nil && !Default{Every: e.settings.ActEveryNTicks}.Due(tick)
-}
-
 func (b beats) Act(ctx context.Context, beat Beat) error {
 	agent := beat.Config.Agent
-	notify, err := b.notify(b.local()[agent].settings.Notify)
+	notify, err := b.notifyKey(beat.Config.Notify)
 	if err != nil {
 		return err
 	}
-	if b.cfg.Store.Lease().Expired() {
+	if b.host.Store.Lease().Expired() {
 		return ErrStopped
 	}
 	answer, err := b.loop.Ask(ctx, agentloop.Input{
@@ -53,24 +56,12 @@ func (b beats) Act(ctx context.Context, beat Beat) error {
 	case errors.Is(err, session.ErrInvalid):
 		return err
 	case err != nil && ctx.Err() == nil:
-		b.cfg.Log.Warn("the outcome of a beat is unknown", "agent", agent, "error", err)
-		fallthrough
-	case err != nil, answer.Status == session.StatusStopped:
+		b.host.Log.Warn("the outcome of a beat is unknown", "agent", agent, "error", err)
+		return ErrStopped
+	case err != nil, answer.Status == session.StatusStopped, answer.Status == session.StatusCancelled:
 		return ErrStopped
 	case answer.Status != session.StatusDone:
 		return errors.New(answer.Error)
 	}
 	return nil
-}
-
-func (s *Service) reportPause(ctx context.Context, state State) {
-	text := fmt.Sprintf("The heartbeat of agent %s has paused after %d errors in a row. The last: %s\nRestart it with /heartbeat resume %[1]s",
-		state.Agent, state.ConsecutiveErrors, state.LastError)
-	notify, err := s.notify(s.local()[state.Agent].settings.Notify)
-	if err == nil {
-		err = s.loop.Report(ctx, notify, session.SourceHeartbeat, "", text)
-	}
-	if err != nil {
-		s.cfg.Log.Error("cannot report that a heartbeat has paused", "agent", state.Agent, "error", err)
-	}
 }

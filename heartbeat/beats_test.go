@@ -23,13 +23,14 @@ func TestACheckCostsNothingUntilThereIsWorkAndTokens(t *testing.T) {
 	w.spent.Store(true)
 	w.ticks(2)
 	w.write("alert", "sda1 at 99%")
-	w.must(w.wake.Wake(t.Context(), "default"))
+	err := w.wake.Wake(t.Context(), "default")
+	w.check(errors.Is(err, session.ErrInvalid), "a wake without tokens gave %v", err)
 	s := w.ticks(3)
 	w.check(w.model.Total.Load() == 0 && s.Actions == 0 && s.ConsecutiveErrors == 0, "it acted: %+v", s)
 
 	w.spent.Store(false)
 	w.await(beatKey, 1, session.TypeTurnEnd)
-	report := w.await(mainKey, 1, session.TypeReport)
+	report := w.await(mainKey, 2, session.TypeReport) // after the one about the budget
 	w.check(report.Text == "Disk full." && w.model.Requests()[0].Contains("sda1 at 99%"), "%+v", report)
 
 	runs, err := w.service().Runs(t.Context(), "default") // as after a restart
@@ -73,7 +74,7 @@ func TestNoMissionMeansNoModelCall(t *testing.T) {
 	s := w.ticks(3)
 	w.check(w.model.Total.Load() == 0 && s.Actions == 0 && s.ConsecutiveErrors == 0, "%+v", s)
 	w.write("HEARTBEAT.md", "# Heartbeat\n- @say[watered]\n")
-	w.check(w.await(mainKey, 1, session.TypeReport).Text == "watered", "the file is not the mission")
+	w.check(w.await(mainKey, 2, session.TypeReport).Text == "watered", "the file is not the mission")
 }
 
 func TestTheMissionIsAPlainFileInTheWorkspace(t *testing.T) {
@@ -84,10 +85,12 @@ func TestTheMissionIsAPlainFileInTheWorkspace(t *testing.T) {
 		},
 		func(path string) error { return syscall.Mkfifo(path, 0o600) },
 	} {
-		w := start(t, fast(""))
+		w := newWorld(t)
 		w.must(create(filepath.Join(w.workspace, "HEARTBEAT.md")))
+		w.must(w.wake.Update(only(fast("")), nil))
+		w.run(w.wake)
 		report := w.await(mainKey, 1, session.TypeReport)
-		w.check(strings.Contains(report.Text, "HEARTBEAT.md") && w.model.Total.Load() == 0, "%s", report.Text)
+		w.check(strings.Contains(report.Text, "The last: building the prompt: HEARTBEAT.md") && w.model.Total.Load() == 0, "%s", report.Text)
 	}
 }
 
@@ -158,7 +161,7 @@ func TestUpdateAndPut(t *testing.T) {
 	w.check(w.state() == heartbeat.Status{Name: "default"} && h.Model == "small", "%+v %+v", w.state(), h)
 
 	w.must(w.wake.Update(only(fast("@say[edited]")), nil))
-	w.check(w.await(mainKey, 1, session.TypeReport).Text == "edited", "the edited block does not hold")
+	w.check(w.await(mainKey, 2, session.TypeReport).Text == "edited", "the edited block does not hold")
 	w.must(w.wake.Update(nil, nil))
 	w.check(len(w.wake.States(ctx)) == 0, "the removed block still holds")
 }

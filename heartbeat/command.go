@@ -21,31 +21,39 @@ func (s *Service) Command() agentloop.Command {
 
 func (s *Service) command(ctx context.Context, in agentloop.Invocation) (string, error) {
 	verb, agent, _ := strings.Cut(in.Args, " ")
-	o := order{Verb: strings.ToLower(verb), Agent: cmp.Or(strings.TrimSpace(agent), in.State.Agent)}
-	done := map[string]string{verbWake: "Woke", verbPause: "Paused", verbResume: "Resumed"}[o.Verb]
+	agent = cmp.Or(strings.TrimSpace(agent), in.State.Agent)
+	action, known := map[string]struct {
+		do   func(context.Context, string) error
+		done string
+	}{verbWake: {s.Wake, "Woke"}, verbPause: {s.Pause, "Paused"}, verbResume: {s.Resume, "Resumed"}}[strings.ToLower(verb)]
 	switch {
 	case in.State.Key.User != session.Owner:
 		return "Only the owner can use /heartbeat.", nil
 	case verb == "":
 		return describe(s.States(ctx)), nil
-	case done == "":
+	case !known:
 		return "Usage: /heartbeat " + commandArgs, nil
 	}
-	err := s.submit(ctx, o)
-	if errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrInvalid) {
-		return err.Error(), nil
+	err := action.do(ctx, agent)
+	for _, refusal := range []error{session.ErrNotFound, session.ErrInvalid} {
+		if errors.Is(err, refusal) {
+			return "Nothing was done: " + strings.TrimPrefix(err.Error(), refusal.Error()+": ") + ".", nil
+		}
 	}
-	return fmt.Sprintf("%s the heartbeat of %s.", done, o.Agent), err
+	return fmt.Sprintf("%s the heartbeat of %s.", action.done, agent), err
 }
 
 func describe(states []Status) string {
 	var lines []string
 	for _, s := range states {
 		status := "running"
-		if !s.Enabled {
+		switch {
+		case !s.Enabled:
 			status = "disabled"
-		} else if !s.Running {
+		case !s.Running:
 			status = "paused"
+		case s.Problem != "":
+			status = s.ProblemDetail
 		}
 		line := fmt.Sprintf("%s: %s. Ticks: %d. Actions: %d", s.Name, status, s.Ticks, s.Actions)
 		if s.LastAction != nil {

@@ -71,14 +71,14 @@ func newWorld(t testing.TB) *world {
 	return w
 }
 
-func (w *world) service() *heartbeat.Service { return w.serviceOn(w.store, false) }
+func (w *world) service() *heartbeat.Service { return w.serviceOn(w.store) }
 
-func (w *world) serviceOn(store session.Store, clustered bool) *heartbeat.Service {
+func (w *world) serviceOn(store session.Store) *heartbeat.Service {
 	return heartbeat.NewService(heartbeat.Host{
-		Store: store, Clustered: clustered, Log: quiet, Check: shell.New(shell.Config{}).Check,
+		Store: store, Log: quiet, Check: shell.New(shell.Config{}).Check,
 		Workspace: func(agent string) (string, bool) { return w.workspace, agent != "nobody" },
 		Admits:    func(_ context.Context, user string) (bool, error) { return user != "removed", nil },
-		Spent:     func(context.Context, string) bool { return w.spent.Load() },
+		Spent:     func(context.Context, heartbeat.Config) bool { return w.spent.Load() },
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
+	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -29,7 +30,7 @@ func (s *Service) Schedules(ctx context.Context, user string) ([]schedule.Job, e
 }
 
 // RescanSchedules takes up the schedules that an import has stored.
-func (s *Service) RescanSchedules() { s.scheduler.Rescan() }
+func (s *Service) RescanSchedules() {}
 
 // CancelSchedule removes one of a user's schedules. It refuses those of the config.
 func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
@@ -43,16 +44,57 @@ func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
 	}
 }
 
-// job makes a job of an entry of the config.
-func (s *Service) job(name string, entry schedule.Config) (schedule.Job, error) {
+// deleting marks a context as part of a session's deletion, since an import may hold a cycle of parents.
+type deleting session.Key
+
+// Deleting is for [agentloop.Config.Deleting]. It removes the jobs that report to a session or run in it,
+// and the sessions of its jobs, present and past. Once it has returned, none of them can bring the
+// session back. The jobs of the config stay, and so do those that a stateless request has added.
+func (s *Service) Deleting(ctx context.Context, head session.Head) error {
+	key := head.Key
+	if head.Kind == session.KindRequest || ctx.Value(deleting(key)) != nil {
+		return nil
+	}
+	ctx = context.WithValue(ctx, deleting(key), true)
+	removed, err := s.scheduler.Remove(ctx, key.User, func(job schedule.Job) bool { return job.Notify == key || job.Session == key })
+	if err != nil {
+		return unavailable(err)
+	}
+	children, err := s.host.Store.Children(ctx, key)
+	if err != nil {
+		return unavailable(err)
+	}
+	sessions := map[session.Key]bool{}
+	for _, job := range removed { // a session of format 1 has no parent until its next run
+		sessions[job.Session] = true
+	}
+	for _, child := range children {
+		if child.Kind == session.KindSchedule {
+			sessions[child.Key] = true
+		}
+	}
+	delete(sessions, key)
+	for child := range sessions {
+		if !wait.For(ctx, s.started) {
+			return context.Cause(ctx)
+		}
+		if err := s.loop.Delete(ctx, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// configuredJob makes a job of an entry of the config.
+func (s *Service) configuredJob(name string, entry schedule.Config) (schedule.Job, error) {
 	when, whenErr := entry.When()
-	notify, notifyErr := s.notify(entry.Notify)
+	notify, notifyErr := s.notifyKey(entry.Notify)
 	job := schedule.Job{ID: name, Agent: cmp.Or(entry.Agent, agentloop.DefaultAgent), Prompt: entry.Prompt, When: when, Notify: notify}
 	job.Session.Name = schedule.SessionPrefix + name
 	if job.Agent != agentloop.DefaultAgent { // a session keeps its first agent, and the entry may change its own
 		job.Session.Name += ":" + job.Agent
 	}
-	return job, cmp.Or(s.known(job.Agent), invalid(entry.Validate()), whenErr, notifyErr, job.Session.Validate())
+	return job, cmp.Or(s.checkAgent(job.Agent), invalid(entry.Validate()), whenErr, notifyErr, job.Session.Validate())
 }
 
 // jobs is the agent loop as a [schedule.Loop].
@@ -63,8 +105,8 @@ func (j jobs) Busy(ctx context.Context, job schedule.Job) (bool, error) {
 }
 
 func (j jobs) Start(ctx context.Context, job schedule.Job, id string) error {
-	if user := job.Session.User; user != session.Owner && j.cfg.Admits != nil {
-		if admitted, err := j.cfg.Admits(ctx, user); !admitted {
+	if user := job.Session.User; user != session.Owner && j.host.Admits != nil {
+		if admitted, err := j.host.Admits(ctx, user); !admitted {
 			return cmp.Or(err, invalid(fmt.Errorf("user %q no longer has access", user)))
 		}
 	}
@@ -72,8 +114,12 @@ func (j jobs) Start(ctx context.Context, job schedule.Job, id string) error {
 	if late := time.Since(job.Next); late > time.Minute {
 		text += fmt.Sprintf("\n\n(This run is %v late.)", late.Round(time.Minute))
 	}
+	var parent string
+	if !job.Configured {
+		parent = job.Notify.Name
+	}
 	_, err := j.loop.Post(ctx, agentloop.Input{
-		Key: job.Session, Kind: session.KindSchedule, Agent: job.Agent, ID: id, Text: text, Source: session.SourceSchedule,
+		Key: job.Session, Kind: session.KindSchedule, Parent: parent, Agent: job.Agent, ID: id, Text: text, Source: session.SourceSchedule,
 		Options: &session.Options{Notify: &job.Notify, Reason: "schedule " + job.ID, Fresh: true, Timeout: jobTimeout.Seconds(), Prompt: jobPrompt},
 	})
 	return err

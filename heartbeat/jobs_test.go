@@ -2,7 +2,6 @@ package heartbeat_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,15 +40,15 @@ func TestTheJobsOfARemovedUserAreSkipped(t *testing.T) {
 	w.check(len(w.events(jobs[0].Session, session.TypeMessage)) == 0, "it ran")
 }
 
-// forgetful is a store whose records can be made read-only.
+// forgetful is a store that can lose every write to a job.
 type forgetful struct {
 	session.Store
-	readOnly atomic.Bool
+	forgets atomic.Bool
 }
 
 func (f *forgetful) Put(ctx context.Context, r session.Record) error {
-	if f.readOnly.Load() {
-		return errors.New("disk full")
+	if f.forgets.Load() && strings.HasPrefix(r.Name, "schedules/") {
+		return nil
 	}
 	return f.Store.Put(ctx, r)
 }
@@ -62,11 +61,11 @@ func TestACrashAfterAJobHasStartedDoesNotRepeatIt(t *testing.T) {
 	jobs, err := w.wake.Schedules(t.Context(), session.Owner)
 	w.check(err == nil && len(jobs) == 1, "%v, %v", jobs, err)
 
-	store.readOnly.Store(true)
+	store.forgets.Store(true)
 	stop := w.run(w.service())
 	w.await(jobs[0].Session, 1, session.TypeTurnEnd)
 	stop()
-	store.readOnly.Store(false)
+	store.forgets.Store(false)
 	w.run(w.service())
 	w.eventually("the job is gone", func() bool {
 		return len(w.schedules()) == 0

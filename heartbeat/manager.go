@@ -1,8 +1,3 @@
-// Package heartbeat wakes agents by themselves: wake, assess, maybe act.
-//
-// A [Manager] ticks for each agent, a [Strategy] decides without a model whether
-// a tick is worth a turn, and a [Loop] runs that turn. For work at exact times
-// see package schedule below this one.
 package heartbeat
 
 import (
@@ -47,9 +42,10 @@ type Options struct {
 	// LoopTimesOut says that the [Loop] enforces [Config.ExecutionTimeout]
 	// itself, so that it can leave out the time that a turn waits in a queue.
 	LoopTimesOut bool
-	// OnPause is called once when an agent pauses itself. It must not call [Manager.Stop].
-	OnPause func(ctx context.Context, state State)
-	Log     *slog.Logger
+	// OnChange is called when a tick or a wake has changed a state in more than its count of ticks:
+	// the agent acts, fails, recovers, pauses itself or has another problem. It must not call [Manager.Stop].
+	OnChange func(ctx context.Context, before, after State)
+	Log      *slog.Logger
 }
 
 // Manager runs one loop for each enabled agent. It is safe for concurrent use.

@@ -30,7 +30,11 @@ func bubble(t *testing.T, opts heartbeat.Options, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, turn: succeed}
 		opts.Log = slog.New(slog.DiscardHandler)
-		opts.OnPause = func(context.Context, heartbeat.State) { f.locked(func() { f.pauses++ }) }
+		opts.OnChange = func(_ context.Context, before, after heartbeat.State) {
+			if after.Degraded && !before.Degraded {
+				f.locked(func() { f.pauses++ })
+			}
+		}
 		f.Manager = heartbeat.New(f, opts)
 		f.Start()
 		defer f.Stop()

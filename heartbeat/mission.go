@@ -1,7 +1,6 @@
 package heartbeat
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,48 +18,17 @@ const (
 	maxMission  = 256 << 10
 )
 
-// strategy returns an agent's own strategy, or else the one that its settings describe.
-func (s *Service) strategy(agent string, h Config) Strategy {
-	if own := s.cfg.Strategies[agent]; own != nil {
-		return hosted{own, s}
+// mission returns the mission of the config, or else that of the workspace, or "" if there is none.
+func (s *Service) mission(cfg Config) (string, error) {
+	dir, ok := s.host.Workspace(cfg.Agent)
+	if !ok || cfg.Mission != "" {
+		return cfg.Mission, nil
 	}
-	strategy := Default{Every: h.ActEveryNTicks}
-	if h.Check != "" {
-		strategy.HasPendingWork = func(ctx context.Context, agent string) (string, bool, error) {
-			dir, ok := s.cfg.Workspace(agent)
-			if !ok || s.spent(ctx, agent) { // a check may use up what it finds
-				return "", false, nil
-			}
-			if err := os.MkdirAll(dir, 0o700); err != nil {
-				return "", false, err
-			}
-			return s.cfg.Check(ctx, dir, h.Check)
-		}
+	mission, err := readMission(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s: %w", missionFile, err)
 	}
-	return hosted{strategy, s}
-}
-
-func (s *Service) spent(ctx context.Context, agent string) bool {
-	return s.cfg.Spent != nil && s.cfg.Spent(ctx, agent)
-}
-
-// hosted adds the token budget and the mission file to a strategy. Neither costs an idle tick anything.
-type hosted struct {
-	Strategy
-	s *Service
-}
-
-func (h hosted) BuildPrompt(ctx context.Context, t *Tick) (prompt string, err error) {
-	dir, ok := h.s.cfg.Workspace(t.Config.Agent)
-	if !ok || h.s.spent(ctx, t.Config.Agent) {
-		return "", nil
-	}
-	if t.Config.Mission == "" {
-		if t.Config.Mission, err = readMission(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", fmt.Errorf("%s: %w", missionFile, err)
-		}
-	}
-	return h.Strategy.BuildPrompt(ctx, t)
+	return mission, nil
 }
 
 // scaffolding matches Markdown's comments and both kinds of heading.

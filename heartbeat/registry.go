@@ -11,134 +11,149 @@ import (
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// block is a heartbeat of the config. Only its digest is ever stored, since a check may hold a secret.
-type block struct {
-	Config
-	digest string
-}
+const (
+	registryRecord = "heartbeats"
+	registryFormat = 2
+)
 
-func newBlock(h Config) block {
-	data, _ := json.Marshal(h) // it holds only numbers and text
-	return block{h, fmt.Sprintf("%x", sha256.Sum256(data))}
-}
-
-// entry is a heartbeat in force. It lasts until the agent's block in the config changes.
-type entry struct {
-	Block string  // the digest of that block; "" if there is none
-	Put   *Config // overrides the block
-	State State
-
-	settings Config
+// registry is the record through which nodes share the heartbeats, and a restart keeps them.
+// Any node adds orders. The leader carries them out and writes the entries.
+type registry struct {
+	Format  int
+	Entries entries
+	Orders  []order
 }
 
 // entries are keyed by agent. They are replaced, never changed, so readers need no lock.
 type entries map[string]entry
 
-// settle returns what the config makes of earlier entries. s.mu is held.
-func (s *Service) settle(earlier entries) entries {
-	now := entries{}
-	for agent, b := range s.blocks {
-		now[agent] = entry{Block: b.digest, settings: b.Config}
+// entry is a heartbeat in force. It lasts until the agent's block in the config changes.
+type entry struct {
+	Block string        // the digest of that block; "" if there is none
+	Put   *storedConfig // overrides the block
+	State State
+
+	cfg Config // Put's, or else the block's
+}
+
+// block is a heartbeat of the config. Only its digest is stored, since a check may hold a secret.
+type block struct {
+	cfg    Config
+	digest string
+}
+
+func digest(cfg Config) string {
+	cfg.Agent = ""
+	data, _ := json.Marshal(cfg.normalized()) // it holds only numbers and text
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
+
+// storedConfig is a config whose settings are the defaults where its JSON has none, as in format 1.
+type storedConfig struct{ Config }
+
+func (c *storedConfig) UnmarshalJSON(data []byte) error {
+	c.SetDefaults()
+	return json.Unmarshal(data, &c.Config)
+}
+
+// entriesOf returns a registry's entries. Format 1 made its digests in another way,
+// so its entries are taken to belong to the present blocks. s.mu is held.
+func (s *Service) entriesOf(r registry) entries {
+	if r.Format >= registryFormat {
+		return r.Entries
 	}
-	for agent, e := range earlier {
-		if b := s.blocks[agent]; e.Block == b.digest && s.known(agent) == nil {
-			e.settings = *cmp.Or(e.Put, &b.Config)
+	for agent, e := range r.Entries {
+		if b, ok := s.blocks[agent]; ok && e.Block != "" {
+			e.Block = b.digest
+			r.Entries[agent] = e
+		}
+	}
+	return r.Entries
+}
+
+// install puts in force the config's blocks, and those of the candidates that still match them. s.mu is held.
+func (s *Service) install(candidates entries) {
+	next := entries{}
+	for agent, b := range s.blocks {
+		next[agent] = entry{Block: b.digest}
+	}
+	for agent, e := range candidates {
+		if e.Block == s.blocks[agent].digest && s.checkAgent(agent) == nil {
+			next[agent] = e
+		}
+	}
+	s.agents = map[session.Key]string{}
+	for agent, e := range next {
+		e.cfg = cmp.Or(e.Put, &storedConfig{s.blocks[agent].cfg}).normalized()
+		e.cfg.Agent = agent
+		next[agent], s.agents[beatSession(agent)] = e, agent
+	}
+	if s.leading {
+		s.register(next)
+	}
+	s.entries = next
+}
+
+// register has the manager run next in place of s.entries, and leaves alone those that are the same. s.mu is held.
+func (s *Service) register(next entries) {
+	for agent := range s.entries {
+		if _, stays := next[agent]; !stays {
+			s.manager.Remove(agent)
+		}
+	}
+	for agent, e := range next {
+		if old, ok := s.entries[agent]; ok && old.Block == e.Block && old.Put == e.Put {
+			continue
+		}
+		// Only another version of the gateway can have stored settings that fail here.
+		if err := s.manager.Restore(e.cfg, s.strategy(e.cfg), e.State); err != nil {
+			s.host.Log.Error("cannot start a heartbeat", "agent", agent, "error", err)
+		}
+	}
+}
+
+// refresh reads the stored entries, unless this node leads. While the store does not answer, the last ones stay.
+func (s *Service) refresh(ctx context.Context) {
+	s.mu.Lock()
+	leading := s.leading
+	s.mu.Unlock()
+	if leading {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	stored, err := session.ReadRecord[registry](ctx, s.host.Store, registryRecord)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil && !s.leading {
+		s.install(s.entriesOf(stored))
+	}
+}
+
+// snapshot returns a copy of the entries, with the newest states that this node knows.
+func (s *Service) snapshot() entries {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := maps.Clone(s.entries)
+	for agent, e := range now {
+		if state, runsHere := s.manager.State(agent); runsHere {
+			e.State = state
 			now[agent] = e
 		}
 	}
 	return now
 }
 
-// install has the manager run these entries, and leaves alone those it runs already. s.mu is held.
-func (s *Service) install(next entries) {
-	for agent := range s.live {
-		if _, stays := next[agent]; !stays {
-			s.manager.Remove(agent)
-		}
-	}
-	for agent, e := range next {
-		if old, ok := s.live[agent]; ok && old.Block == e.Block && old.Put == e.Put {
-			continue
-		}
-		cfg := e.settings
-		cfg.Agent = agent
-		if err := s.manager.Restore(cfg, s.strategy(agent, cfg), e.State); err != nil { // only another version of the gateway can have stored such settings
-			s.cfg.Log.Error("cannot start a heartbeat", "agent", agent, "error", err)
-		}
-	}
-	s.live = next
-}
-
-// local returns the heartbeats that this node runs.
-func (s *Service) local() entries {
+// config returns an agent's settings without asking the store.
+func (s *Service) config(agent string) (Config, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.live
+	e, ok := s.entries[agent]
+	return e.cfg, ok
 }
 
-// snapshot is local with the present states.
-func (s *Service) snapshot() entries {
-	now := maps.Clone(s.local())
-	for agent, e := range now {
-		e.State, _ = s.manager.State(agent)
-		now[agent] = e
-	}
-	return now
-}
-
-// current returns the heartbeats in force on whichever node runs them.
-func (s *Service) current(ctx context.Context) entries {
-	if s.cfg.Clustered {
-		return s.published(ctx)
-	}
-	return s.local()
-}
-
-// order is a change to a heartbeat.
-type order struct {
-	ID    string
-	Verb  string
-	Agent string
-	Put   *Config
-}
-
-const (
-	verbWake   = "wake"
-	verbPause  = "pause"
-	verbResume = "resume"
-	verbPut    = "put"
-)
-
-// submit checks an order, and has the node that runs the heartbeats carry it out.
-func (s *Service) submit(ctx context.Context, o order) error {
-	if o.Verb != verbPut {
-		if h, ok := s.Heartbeat(ctx, o.Agent); !ok {
-			return fmt.Errorf("%w: agent %q has no heartbeat", session.ErrNotFound, o.Agent)
-		} else if !h.Enabled {
-			return fmt.Errorf("%w: the heartbeat of %q is disabled", session.ErrInvalid, o.Agent)
-		}
-	}
-	if s.cfg.Clustered {
-		return s.forward(ctx, o)
-	}
-	return invalid(s.apply(o))
-}
-
-func (s *Service) apply(o order) error {
-	switch o.Verb {
-	case verbWake:
-		return s.manager.Wake(o.Agent)
-	case verbPause:
-		return s.manager.Pause(o.Agent)
-	case verbResume:
-		return s.manager.Resume(o.Agent)
-	case verbPut:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		next := maps.Clone(s.live)
-		next[o.Agent] = entry{Block: s.blocks[o.Agent].digest, Put: o.Put, settings: *o.Put}
-		s.install(next)
-		return nil
-	}
-	return fmt.Errorf("%q is not wake, pause or resume", o.Verb)
+// Heartbeat returns the settings in force for an agent, which may come from [Service.Put].
+func (s *Service) Heartbeat(ctx context.Context, agent string) (Config, bool) {
+	s.refresh(ctx)
+	return s.config(agent)
 }

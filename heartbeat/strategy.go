@@ -31,15 +31,19 @@ type Tick struct {
 	State  State // with this tick counted
 	Log    *slog.Logger
 
-	Pending  bool   // there is work
-	Findings string // what the agent should know of it
-	Reason   string // why it acts, for the record
-	Data     any    // the strategy's own
+	Pending  bool    // there is work
+	Findings string  // what the agent should know of it
+	Reason   string  // why it acts, for the record
+	Problem  Problem // what is wrong, for [State.Problem]
+	Data     any     // the strategy's own
+
+	woken   bool // by [Manager.Wake]
+	blocked bool // a [Service] has found that the agent cannot act
 }
 
 // Default is the strategy that acts when there is work, and otherwise on every Nth tick.
 type Default struct {
-	// HasPendingWork may be nil. An error from it is logged, and the cadence still applies.
+	// HasPendingWork may be nil. An error from it is the tick's [Problem], and the cadence still applies.
 	HasPendingWork func(ctx context.Context, agent string) (findings string, pending bool, err error)
 	// Every is the N. With 0 the agent acts only when there is work.
 	Every int
@@ -55,7 +59,10 @@ func (d Default) BuildContext(ctx context.Context, t *Tick) error {
 	case err == nil && pending:
 		t.Pending, t.Findings = true, findings
 	case err != nil && ctx.Err() != context.Canceled:
-		t.Log.Warn("heartbeat check failed", "agent", t.Config.Agent, "error", err)
+		t.Problem = Problem{ProblemCheck, "its check fails: " + err.Error()}
+		if t.Problem != t.State.Problem {
+			t.Log.Warn("heartbeat check failed", "agent", t.Config.Agent, "error", err)
+		}
 	}
 	return nil
 }
@@ -67,11 +74,11 @@ func (d Default) ShouldAct(_ context.Context, t *Tick) (bool, error) {
 		return true, nil
 	}
 	t.Reason = ReasonCadence
-	return d.Due(t.State.Ticks), nil
+	return d.due(t.State.Ticks), nil
 }
 
-// Due reports whether the cadence falls on a tick.
-func (d Default) Due(tick int64) bool { return d.Every > 0 && tick%int64(d.Every) == 0 }
+// due reports whether the cadence falls on a tick.
+func (d Default) due(tick int64) bool { return d.Every > 0 && tick%int64(d.Every) == 0 }
 
 // BuildPrompt joins the mission and the findings. With no mission and no work it is empty.
 func (Default) BuildPrompt(_ context.Context, t *Tick) (string, error) {

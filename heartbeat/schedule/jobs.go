@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -31,13 +32,6 @@ const (
 // ErrNotFound means that the user has no job with that id.
 var ErrNotFound = errors.New("no such schedule")
 
-// Each user's jobs are one record, so that their limit holds across nodes. The configured ones are another.
-const (
-	recordPrefix = "schedules/"
-	configRecord = recordPrefix + "config"
-	userPrefix   = recordPrefix + "user/"
-)
-
 // Job is a prompt and its times.
 type Job struct {
 	ID     string `json:"id"`
@@ -47,6 +41,7 @@ type Job struct {
 	Notify     session.Key `json:"notify"`               // gets the answer
 	Session    session.Key `json:"session"`              // where it runs
 	Configured bool        `json:"configured,omitempty"` // it comes from [Scheduler.Configure]
+	Added      time.Time   `json:"added,omitzero"`       // zero for a configured job
 	Next       time.Time   `json:"next,omitzero"`        // zero when it will not run again
 }
 
@@ -55,9 +50,9 @@ const SessionPrefix = "schedule:"
 
 // Options set up a [Scheduler]. All are optional.
 type Options struct {
-	// Rescan is how often to look for the jobs of other schedulers on the same store; 0 if there are none.
-	Rescan time.Duration
-	Log    *slog.Logger
+	// Journal tells of the jobs that another scheduler, or an import, stores. Without it they are found only at the start.
+	Journal session.Journal
+	Log     *slog.Logger
 }
 
 // Scheduler keeps jobs and starts them. It is safe for concurrent use.
@@ -65,7 +60,6 @@ type Scheduler struct {
 	records session.Records
 	opts    Options
 	poke    chan struct{} // due has changed
-	changed chan struct{} // the records have, behind the scheduler's back
 
 	mu         sync.Mutex
 	due        map[string]time.Time // when each record next needs a look
@@ -76,7 +70,7 @@ type Scheduler struct {
 // New returns a scheduler. It does not use records yet.
 func New(records session.Records, opts Options) *Scheduler {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
-	return &Scheduler{records: records, opts: opts, poke: make(chan struct{}, 1), changed: make(chan struct{}, 1), due: map[string]time.Time{}}
+	return &Scheduler{records: records, opts: opts, poke: make(chan struct{}, 1), due: map[string]time.Time{}}
 }
 
 // Configure replaces the jobs that come from a config, which must be valid and
@@ -111,7 +105,7 @@ func merge(configured, stored []Job) []Job {
 // Add stores a job for the user of asker, the session that gets its answers.
 // What it refuses is a [session.ErrInvalid].
 func (s *Scheduler) Add(ctx context.Context, asker session.Key, agent, prompt string, when When) (Job, error) {
-	job := Job{ID: strings.ToLower(rand.Text()[:10]), Agent: agent, Prompt: prompt, When: when, Notify: asker}
+	job := Job{ID: strings.ToLower(rand.Text()[:10]), Agent: agent, Prompt: prompt, When: when, Notify: asker, Added: time.Now()}
 	job.Session = session.Key{User: asker.User, Name: SessionPrefix + job.ID}
 	err := when.Validate()
 	if err == nil {
@@ -121,15 +115,11 @@ func (s *Scheduler) Add(ctx context.Context, asker session.Key, agent, prompt st
 	if err != nil {
 		return Job{}, fmt.Errorf("%w: %w", session.ErrInvalid, err)
 	}
-	err = session.UpdateRecord(ctx, s.records, userPrefix+asker.User, func(jobs *[]Job) error {
-		if len(*jobs) >= MaxJobs {
-			return fmt.Errorf("%w: there are already %d schedules; cancel one first", session.ErrInvalid, MaxJobs)
-		}
-		*jobs = append(*jobs, job)
-		return nil
-	})
-	s.lookAt(userPrefix+asker.User, job.Next) // also after an error, which may hide a write that was made
-	return job, err
+	if err := s.reserve(ctx, asker.User, job.ID); err != nil {
+		return Job{}, err
+	}
+	defer s.release(ctx, asker.User, job.ID)
+	return job, s.create(ctx, asker.User, job)
 }
 
 func (j Job) admit() error {
@@ -144,7 +134,7 @@ func (j Job) admit() error {
 	return nil
 }
 
-// List returns a user's jobs, the configured ones first. It is never nil without an error.
+// List returns a user's jobs, the configured ones first and then the oldest. It is never nil without an error.
 func (s *Scheduler) List(ctx context.Context, user string) ([]Job, error) {
 	jobs := []Job{}
 	if user == session.Owner {
@@ -156,7 +146,8 @@ func (s *Scheduler) List(ctx context.Context, user string) ([]Job, error) {
 		jobs = append(jobs, merge(s.configured, stored)...)
 		s.mu.Unlock()
 	}
-	own, err := session.ReadRecord[[]Job](ctx, s.records, userPrefix+user)
+	own, err := s.userJobs(ctx, user)
+	slices.SortStableFunc(own, func(a, b Job) int { return a.Added.Compare(b.Added) })
 	return append(jobs, own...), err
 }
 
@@ -169,11 +160,45 @@ func (s *Scheduler) Cancel(ctx context.Context, user, id string) error {
 	if configured {
 		return fmt.Errorf("%w: schedule %q is set in the config; remove it there", session.ErrInvalid, id)
 	}
-	return session.UpdateRecord(ctx, s.records, userPrefix+user, func(jobs *[]Job) error {
-		if !slices.ContainsFunc(*jobs, named) {
-			return fmt.Errorf("%w: %q", ErrNotFound, id)
+	removed, err := s.Remove(ctx, user, named)
+	if err == nil && len(removed) == 0 {
+		return fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	return err
+}
+
+// Remove removes the jobs of a user that match, except configured ones, and returns them.
+// It waits for a run that is being started on any node, so none starts after it has returned.
+func (s *Scheduler) Remove(ctx context.Context, user string, match func(Job) bool) ([]Job, error) {
+	jobs, err := s.userJobs(ctx, user)
+	if err != nil {
+		return nil, err
+	}
+	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !match(j) })
+	for _, job := range jobs {
+		if err := s.removeUnclaimed(ctx, jobRecord(user, job.ID)); err != nil {
+			return nil, err
 		}
-		*jobs = slices.DeleteFunc(*jobs, named)
-		return nil
-	})
+	}
+	return jobs, nil
+}
+
+func (s *Scheduler) removeUnclaimed(ctx context.Context, name string) error {
+	const pause = 20 * time.Millisecond // a claim lasts for one or two writes, unless its node has died
+	for {
+		var claimed bool
+		err := updateList(ctx, s.records, name, func(jobs []storedJob) ([]storedJob, error) {
+			claimed = slices.ContainsFunc(jobs, storedJob.claimed)
+			if claimed {
+				return nil, errUnchanged
+			}
+			return nil, nil
+		})
+		if err != nil || !claimed {
+			return err
+		}
+		if !wait.Sleep(ctx, pause) {
+			return context.Cause(ctx)
+		}
+	}
 }

@@ -31,10 +31,11 @@ func must(t *testing.T, err error) {
 
 // world is a store, and a loop that notes the time of each run with a new id. It begins at midnight UTC.
 type world struct {
-	session.Records
+	session.Store
 	t                      *testing.T
 	busy, down, unwritable atomic.Bool
-	reads, writes          atomic.Int64
+	reads, writes, bytes   atomic.Int64
+	starting               func() // if set, it is called as a run starts
 
 	mu        sync.Mutex
 	ids, runs []string
@@ -46,25 +47,28 @@ func bubble(t *testing.T, test func(*testing.T, *world)) {
 		store, err := sqlite.Open(t.Context(), t.TempDir())
 		must(t, err)
 		t.Cleanup(func() { must(t, store.Close()) })
-		test(t, &world{Records: store, t: t})
+		test(t, &world{Store: store, t: t})
 	})
 }
 
 func (w *world) Get(ctx context.Context, name string) (session.Record, error) {
 	w.reads.Add(1)
-	return w.Records.Get(ctx, name)
+	r, err := w.Store.Get(ctx, name)
+	w.bytes.Add(int64(len(r.Value)))
+	return r, err
 }
 
 func (w *world) Scan(ctx context.Context, prefix string) ([]session.Record, error) {
 	w.reads.Add(1)
-	return w.Records.Scan(ctx, prefix)
+	return w.Store.Scan(ctx, prefix)
 }
 
 func (w *world) Put(ctx context.Context, r session.Record) error {
 	if w.writes.Add(1); w.unwritable.Load() {
 		return errors.New("disk full")
 	}
-	return w.Records.Put(ctx, r)
+	w.bytes.Add(int64(len(r.Value)))
+	return w.Store.Put(ctx, r)
 }
 
 func (w *world) Busy(context.Context, schedule.Job) (bool, error) { return w.busy.Load(), nil }
@@ -72,6 +76,9 @@ func (w *world) Busy(context.Context, schedule.Job) (bool, error) { return w.bus
 func (w *world) Start(_ context.Context, _ schedule.Job, id string) error {
 	if w.down.Load() {
 		return errors.New("unavailable")
+	}
+	if w.starting != nil {
+		w.starting()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -81,8 +88,8 @@ func (w *world) Start(_ context.Context, _ schedule.Job, id string) error {
 	return nil
 }
 
-func (w *world) start(rescan time.Duration, configured ...schedule.Job) (s *schedule.Scheduler, stop func()) {
-	s = schedule.New(w, schedule.Options{Rescan: rescan, Log: slog.New(slog.DiscardHandler)})
+func (w *world) start(configured ...schedule.Job) (s *schedule.Scheduler, stop func()) {
+	s = schedule.New(w, schedule.Options{Journal: w.Store, Log: slog.New(slog.DiscardHandler)})
 	s.Configure(configured)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var wg sync.WaitGroup
@@ -112,7 +119,7 @@ func (w *world) add(s *schedule.Scheduler, when schedule.When) schedule.Job {
 
 func TestNoJobsCostNoWritesAndNoPolling(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
-		w.start(0)
+		w.start()
 		w.after(0, "")
 		reads := w.reads.Load()
 		if w.after(24*time.Hour, ""); w.reads.Load() != reads || w.writes.Load() != 0 {
@@ -124,15 +131,15 @@ func TestNoJobsCostNoWritesAndNoPolling(t *testing.T) {
 func TestMissedRunsAreMadeUpForOnce(t *testing.T) {
 	bubble(t, func(_ *testing.T, w *world) {
 		job := schedule.Job{ID: "digest", When: schedule.When{Cron: "30 8 * * *", Timezone: "UTC"}}
-		_, stop := w.start(0, job)
+		_, stop := w.start(job)
 		w.after(8*time.Hour+29*time.Minute, "")
 		stop()
 		time.Sleep(2 * time.Minute)
-		_, stop = w.start(0, job)
+		_, stop = w.start(job)
 		w.after(time.Hour, "08:31")
 		stop()
 		time.Sleep(5 * 24 * time.Hour)
-		w.start(0, job)
+		w.start(job)
 		w.after(24*time.Hour, "08:31 09:31 08:30")
 	})
 }
@@ -141,7 +148,7 @@ func TestConfiguredJobsFollowTheConfig(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
 		hourly := schedule.Job{ID: "a", When: schedule.When{Every: 3600}}
 		once := schedule.Job{ID: "b", When: schedule.When{At: time.Now().Add(10 * time.Minute)}}
-		s, _ := w.start(0, hourly, once)
+		s, _ := w.start(hourly, once)
 		w.after(30*time.Minute, "00:10")
 		hourly.Prompt = "reworded"
 		s.Configure([]schedule.Job{hourly, once})
@@ -159,7 +166,7 @@ func TestConfiguredJobsFollowTheConfig(t *testing.T) {
 
 func TestRunsDoNotOverlap(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
-		s, _ := w.start(0)
+		s, _ := w.start()
 		job := w.add(s, schedule.When{Every: 60})
 		w.after(time.Minute, "00:01")
 		w.busy.Store(true)
@@ -173,16 +180,16 @@ func TestRunsDoNotOverlap(t *testing.T) {
 
 func TestARunOutlastsFaultsAndACrashExactlyOnce(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
-		s, stop := w.start(0)
+		w.starting = sync.OnceFunc(func() { w.unwritable.Store(true) })
+		s, stop := w.start()
 		w.add(s, schedule.When{At: time.Now().Add(time.Minute)})
 		w.down.Store(true)
 		w.after(5*time.Minute, "")
-		w.unwritable.Store(true)
 		w.down.Store(false)
 		w.after(time.Minute, "00:05")
 		stop()
 		w.unwritable.Store(false)
-		s, _ = w.start(0)
+		s, _ = w.start()
 		w.after(time.Hour, "00:05")
 		if jobs, err := s.List(t.Context(), session.Owner); err != nil || len(jobs) != 0 {
 			t.Errorf("left: %v, %v", jobs, err)
@@ -192,9 +199,9 @@ func TestARunOutlastsFaultsAndACrashExactlyOnce(t *testing.T) {
 
 func TestNodesShareTheJobs(t *testing.T) {
 	bubble(t, func(_ *testing.T, w *world) {
-		s, stop := w.start(10 * time.Second)
-		w.start(10 * time.Second)
-		w.start(10 * time.Second)
+		s, stop := w.start()
+		w.start()
+		w.start()
 		w.add(s, schedule.When{Every: 60})
 		w.after(2*time.Minute, "00:01 00:02")
 		stop()
@@ -215,7 +222,7 @@ func (w *world) use(s *schedule.Scheduler, user, args string) string {
 
 func TestTool(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
-		s, _ := w.start(0)
+		s, _ := w.start()
 		for args, want := range map[string]string{
 			`"in_seconds":90,"timezone":"UTC","at":"","every_seconds":0,"cron":"","id":""`: "once, next Sat 2000-01-01 00:01:30",
 			`"cron":"0 9 * * *","timezone":"Asia/Tokyo","at":0,"in_seconds":"","id":null`:  "next Sun 2000-01-02 09:00:00 +09:00",
@@ -252,7 +259,7 @@ func TestTool(t *testing.T) {
 
 func TestEachUserHasALimit(t *testing.T) {
 	bubble(t, func(t *testing.T, w *world) {
-		s, _ := w.start(0)
+		s, _ := w.start()
 		for range schedule.MaxJobs {
 			w.add(s, schedule.When{Every: 60})
 		}

@@ -102,13 +102,14 @@ function heartbeatCard(beat, runs, act) {
   const idle = beat.enabled ? "paused" : "disabled";
   return card(
     h("a", { href: chatLink(`heartbeat:${beat.name}`) }, beat.name),
-    beat.degraded ? "failed" : beat.running ? "running" : idle,
+    beat.degraded ? "failed" : beat.running ? beat.problem || "running" : idle,
     beat.enabled ? [order("Wake now", "wake"), beat.running ? order("Pause", "pause") : order("Resume", "resume")] : [],
     facts(
       count(beat.ticks, "tick"),
       count(beat.actions, "run"),
       beat.last_tick && `last tick ${moment(beat.last_tick)}`,
     ),
+    fault(beat.problem_detail),
     fault(beat.last_error),
     runs.length > 0 && folded(`runs-${beat.name}`, "Recent runs", h("ul", "runs", ...runs.map(runLine))),
   );

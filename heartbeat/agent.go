@@ -17,6 +17,7 @@ type State struct {
 	LastTick, LastAction time.Time
 	ConsecutiveErrors    int
 	LastError            string
+	Problem              Problem // as the last assessment found it
 }
 
 // agent is an agent's loop: a timer, and a goroutine only while it beats.

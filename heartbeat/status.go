@@ -14,7 +14,7 @@ const (
 	runEvents = 2000 // from this many of a log's last events
 )
 
-// Status is the state of a heartbeat.
+// Status is the state of a heartbeat, in the form of the HTTP API.
 type Status struct {
 	Name              string     `json:"name"`
 	Enabled           bool       `json:"enabled"`
@@ -26,6 +26,9 @@ type Status struct {
 	LastAction        *time.Time `json:"last_action"`
 	ConsecutiveErrors int        `json:"consecutive_errors"`
 	LastError         string     `json:"last_error"`
+
+	Problem       ProblemKind `json:"problem"` // "" for none
+	ProblemDetail string      `json:"problem_detail"`
 }
 
 // Run is a beat that started a turn.
@@ -38,27 +41,18 @@ type Run struct {
 	Usage  session.Usage  `json:"usage"`
 }
 
-// Heartbeat returns the settings in force for an agent, which may come from [Service.Put].
-func (s *Service) Heartbeat(ctx context.Context, agent string) (Config, bool) {
-	e, ok := s.current(ctx)[agent]
-	return e.settings, ok
-}
-
 // States returns the state of each heartbeat, by name. It is never nil.
 func (s *Service) States(ctx context.Context) []Status {
-	var all entries
-	if s.cfg.Clustered {
-		all = s.published(ctx)
-	} else {
-		all = s.snapshot()
-	}
+	s.refresh(ctx)
+	all := s.snapshot()
 	states := make([]Status, 0, len(all))
 	for _, agent := range slices.Sorted(maps.Keys(all)) {
-		state, enabled := all[agent].State, all[agent].settings.Enabled
+		state, enabled := all[agent].State, all[agent].cfg.Enabled
 		states = append(states, Status{
 			Name: agent, Enabled: enabled, Running: enabled && !state.Paused, Degraded: state.Degraded,
 			Ticks: state.Ticks, Actions: state.Actions, LastTick: ifSet(state.LastTick), LastAction: ifSet(state.LastAction),
 			ConsecutiveErrors: state.ConsecutiveErrors, LastError: state.LastError,
+			Problem: state.Problem.Kind, ProblemDetail: state.Problem.Detail,
 		})
 	}
 	return states
@@ -71,42 +65,18 @@ func ifSet(t time.Time) *time.Time {
 	return &t
 }
 
-// Wake has an agent act once, even while it is paused.
-func (s *Service) Wake(ctx context.Context, agent string) error {
-	return s.submit(ctx, order{Verb: verbWake, Agent: agent})
-}
-
-// Pause ends an agent's ticks.
-func (s *Service) Pause(ctx context.Context, agent string) error {
-	return s.submit(ctx, order{Verb: verbPause, Agent: agent})
-}
-
-// Resume restarts an agent's ticks with its errors cleared.
-func (s *Service) Resume(ctx context.Context, agent string) error {
-	return s.submit(ctx, order{Verb: verbResume, Agent: agent})
-}
-
-// Put registers or replaces an agent's heartbeat. It holds until the agent's
-// block in the config changes or, on a single machine, until a restart.
-func (s *Service) Put(ctx context.Context, agent string, h Config) error {
-	if err := s.admit(agent, h); err != nil {
-		return err
-	}
-	return s.submit(ctx, order{Verb: verbPut, Agent: agent, Put: &h})
-}
-
 // Runs returns an agent's latest runs, the newest first. They come from its log, and so outlast a restart.
 func (s *Service) Runs(ctx context.Context, agent string) ([]Run, error) {
-	if err := s.known(agent); err != nil {
+	if err := s.checkAgent(agent); err != nil {
 		return nil, err
 	}
-	head, err := session.HeadOf(ctx, s.cfg.Store, beatSession(agent))
+	head, err := session.HeadOf(ctx, s.host.Store, beatSession(agent))
 	if err != nil {
 		return nil, unavailable(err)
 	}
 	runs := []Run{}
 	open := map[int]*session.Answer{} // by their place in runs
-	for e, err := range session.Events(ctx, s.cfg.Store, head.Key, max(0, head.Seq-runEvents), head.Seq) {
+	for e, err := range session.Events(ctx, s.host.Store, head.Key, max(0, head.Seq-runEvents), head.Seq) {
 		if err != nil {
 			return nil, unavailable(err)
 		}
