@@ -75,7 +75,7 @@ func (w *world) service() *heartbeat.Service { return w.serviceOn(w.store) }
 
 func (w *world) serviceOn(store session.Store) *heartbeat.Service {
 	return heartbeat.NewService(heartbeat.Host{
-		Store: store, Log: quiet, Check: shell.New(shell.Config{}).Check,
+		Store: store, Log: quiet, Check: shell.New(shell.Config{}, shell.Options{Dir: w.t.TempDir()}).Check,
 		Workspace: func(agent string) (string, bool) { return w.workspace, agent != "nobody" },
 		Admits:    func(_ context.Context, user string) (bool, error) { return user != "removed", nil },
 		Spent:     func(context.Context, heartbeat.Config) bool { return w.spent.Load() },
