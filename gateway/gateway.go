@@ -107,7 +107,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 	}
 	g.zones, g.index, g.saver = g.newZones(), g.newIndex(cfg), g.newSaver()
 	g.ledger = newLedger(g.store, opts.Log)
-	g.wake = g.newWake(cfg)
+	g.wake = g.newWake()
 	if err := g.apply(cfg); err != nil {
 		return nil, err
 	}
@@ -235,7 +235,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 	loop := agentloop.Config{
 		Store:           g.index.Watched(),
 		Agent:           g.agentOnceSaved,
-		Prepare:         g.prepareZone,
+		Prepare:         g.prepare,
 		Report:          heartbeat.Report,
 		Deleting:        g.deleting,
 		Admit:           g.rateLimit(),
@@ -252,8 +252,17 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 	return loop
 }
 
-// deleting removes what a session has outside the store.
-func (g *Gateway) deleting(_ context.Context, head session.Head) error {
+// prepare completes an input before it is stored.
+func (g *Gateway) prepare(ctx context.Context, in *agentloop.Input) error {
+	g.wake.Prepare(in) // first, since it can change the agent
+	return g.prepareZone(ctx, in)
+}
+
+// deleting removes what a session has outside its log.
+func (g *Gateway) deleting(ctx context.Context, head session.Head) error {
+	if err := g.wake.Deleting(ctx, head); err != nil {
+		return err
+	}
 	if head.Agent == "" { // it has had no turn
 		return nil
 	}

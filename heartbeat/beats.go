@@ -15,13 +15,12 @@ func beatSession(agent string) session.Key { return session.Key{Name: "heartbeat
 
 // Prepare is for [agentloop.Config.Prepare]. It gives a heartbeat's session its
 // kind and its agent, also when a person writes there before the first beat.
-func (s *Service) Prepare(_ context.Context, in *agentloop.Input) error {
+func (s *Service) Prepare(in *agentloop.Input) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if agent, ok := s.agents[in.Key]; ok {
 		in.Kind, in.Agent = session.KindHeartbeat, agent
 	}
-	return nil
 }
 
 // beats is the agent loop as a [Loop]. A store or a gateway that is

@@ -21,6 +21,7 @@ func TestACheckCostsNothingUntilThereIsWorkAndTokens(t *testing.T) {
 	w := start(t, h)
 	w.ticks(3)
 	w.spent.Store(true)
+	w.await(mainKey, 1, session.TypeReport)
 	w.ticks(2)
 	w.write("alert", "sda1 at 99%")
 	err := w.wake.Wake(t.Context(), "default")
