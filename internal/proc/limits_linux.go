@@ -28,28 +28,34 @@ func MachineMemory() int64 {
 func checkLimits(supervisor int, limits sandbox.Limits) error {
 	_, family := threadsAndChildren(strconv.Itoa(supervisor))
 	tasks := 0
+	var alive []string // a thread of each process, since one whose first has ended shows no memory
 	for i := 0; i < len(family); i++ {
 		threads, children := threadsAndChildren(family[i])
-		if tasks += threads; tasks > limits.Tasks {
+		if tasks += len(threads); tasks > limits.Tasks {
 			return fmt.Errorf("%w, %d", ErrTasks, limits.Tasks)
 		}
 		family = append(family, children...)
+		alive = append(alive, threads[max(0, len(threads)-1):]...)
 	}
 	// The first sum is cheap, but counts a page for each process that shares it.
-	if memory(family, "status", "RssAnon", "RssShmem", "VmSwap") > limits.Memory &&
-		memory(family, "smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss") > limits.Memory {
+	if memory(alive, "status", "RssAnon", "RssShmem", "VmSwap") > limits.Memory &&
+		memory(alive, "smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss") > limits.Memory {
 		return fmt.Errorf("%w, %d MB", ErrMemory, limits.Memory>>20)
 	}
 	return nil
 }
 
-func threadsAndChildren(pid string) (threads int, children []string) {
-	entries, _ := os.ReadDir("/proc/" + pid + "/task")
-	for _, thread := range entries {
-		list, _ := os.ReadFile("/proc/" + pid + "/task/" + thread.Name() + "/children")
+// threadsAndChildren returns ids, the first thread's first.
+func threadsAndChildren(pid string) (threads, children []string) {
+	if dir, err := os.Open("/proc/" + pid + "/task"); err == nil {
+		threads, _ = dir.Readdirnames(0)
+		dir.Close()
+	}
+	for _, thread := range threads {
+		list, _ := os.ReadFile("/proc/" + pid + "/task/" + thread + "/children")
 		children = append(children, strings.Fields(string(list))...)
 	}
-	return len(entries), children
+	return threads, children
 }
 
 // memory sums some lines of a file in /proc over processes, in bytes.

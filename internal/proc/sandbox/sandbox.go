@@ -15,9 +15,12 @@ import (
 	"github.com/pulsegate/pulsegate/internal/proc/broker"
 )
 
-// reuse is how long a jail serves further programs. Rules are bound to files
-// and not to their names, so it does not cover a file that has been replaced since.
-const reuse = 5 * time.Second
+// A jail serves further programs while they follow each other closely, but not for long.
+// Rules are bound to files and not to their names, so it does not cover a file that has been replaced since.
+const (
+	maxPause = time.Second
+	maxAge   = 30 * time.Second
+)
 
 // Policy says what programs may reach besides their workspace and the system's
 // folders. Paths are absolute and clean, and need not exist.
@@ -78,6 +81,8 @@ type Jail struct {
 	servers  broker.Servers
 	temp     string
 	tempInfo os.FileInfo
+	made     time.Time
+	unused   *time.Timer
 }
 
 // Jail returns the jail of a workspace. Its folder temp, a relative path, stands in for /tmp and /dev/shm.
@@ -88,10 +93,11 @@ func (s *Sandbox) Jail(workspace, temp string) (*Jail, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.recent[workspace]; j != nil && os.SameFile(j.tempInfo, info) {
+	if j := s.recent[workspace]; j != nil && os.SameFile(j.tempInfo, info) && time.Since(j.made) < maxAge {
+		j.unused.Reset(maxPause)
 		return j, nil
 	}
-	j := &Jail{Workspace: resolve(workspace), Limits: s.policy.Limits, servers: s.policy.Servers, tempInfo: info}
+	j := &Jail{Workspace: resolve(workspace), Limits: s.policy.Limits, servers: s.policy.Servers, tempInfo: info, made: time.Now()}
 	j.temp = j.Workspace + "/" + temp
 	j.rules = append(s.withoutHidden(slices.Concat(s.grants, worktree(j.Workspace))), rule{j.Workspace, write})
 	for _, path := range s.policy.Exposed {
@@ -103,7 +109,7 @@ func (s *Sandbox) Jail(workspace, temp string) (*Jail, error) {
 		}
 	}
 	s.recent[workspace] = j
-	time.AfterFunc(reuse, func() {
+	j.unused = time.AfterFunc(maxPause, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.recent[workspace] == j {

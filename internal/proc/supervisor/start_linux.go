@@ -53,24 +53,27 @@ func start(order *Order, ruleset int) (pid int, err error) {
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return 0, err
 	}
-	pid, errno := forkExec(&program{dir, &argv[0], &env[0], order.Files, ruleset})
-	if errno != 0 {
-		return 0, errno
+	if pid = forkExec(&program{dir, &argv[0], &env[0], order.Files, ruleset}); pid < 0 {
+		return 0, syscall.Errno(-pid)
 	}
 	return pid, nil
 }
 
+// vfork returns the child's id, 0 in the child, or a negated errno. The child borrows the
+// caller's memory and stack until it execs or exits, which spares copying the supervisor.
+func vfork() (result int)
+
 // forkExec stands in for [syscall.ForkExec], which cannot enter a Landlock domain
 // between fork and exec. Entering it earlier would put a thread of the supervisor
 // within the program's reach. The child has no Go runtime: it and all that it
-// calls must neither allocate nor grow the stack.
+// calls must neither allocate nor grow the stack, and it must not return from here.
 //
 //go:nosplit
 //go:norace
-func forkExec(p *program) (int, syscall.Errno) {
-	pid, _, errno := syscall.RawSyscall6(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0, 0, 0, 0)
-	if errno != 0 || pid != 0 {
-		return int(pid), errno
+//go:noinline
+func forkExec(p *program) int {
+	if result := vfork(); result != 0 {
+		return result
 	}
 	reportFromChild(Failed, uintptr(p.exec()))
 	for {

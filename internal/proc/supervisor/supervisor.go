@@ -85,8 +85,8 @@ func (s *supervisor) run(order *Order) {
 }
 
 func (s *supervisor) terminate() {
-	if s.pid != 0 && syscall.Kill(-s.pid, syscall.SIGTERM) != nil {
-		_ = syscall.Kill(s.pid, syscall.SIGTERM) // it has no group yet, or has just ended
+	if s.pid != 0 {
+		_ = syscall.Kill(-s.pid, syscall.SIGTERM) // the program may have just ended
 	}
 }
 
