@@ -8,7 +8,7 @@ RUN make build
 # Not a bare image: the agent's commands need a shell and everyday tools.
 FROM debian:stable-slim
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl git python3 \
+ && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client procps python3 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 10001 --create-home pulsegate \
  && install -d -o pulsegate -m 700 /var/lib/pulsegate /var/lib/pulsegate/workspaces

@@ -29,6 +29,9 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
       nats: {condition: service_started}
+    cap_drop: [ALL] # the sandbox needs none
+    security_opt: [no-new-privileges=true]
+    pids_limit: 16384
     stop_grace_period: 15s
     restart: unless-stopped
 
