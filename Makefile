@@ -31,7 +31,7 @@ lint: bin/golangci-lint-$(GOLANGCI_LINT) gateway/internal/web/node_modules
 
 test-cluster:
 	$(TEST) -race -tags cluster ./session/postgres ./agentloop/... ./gateway/internal/sharedfs ./internal/search
-	$(TEST) -race -tags cluster -run Cluster ./internal/soak
+	$(TEST) -race -tags cluster -run Cluster ./internal/soak ./gateway/internal/chatapp/telegram
 
 test-npm: build $(NPM)
 	$(TEST) -race -tags mcpreal -run Real ./tools/mcp
