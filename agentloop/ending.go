@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/pulsegate/pulsegate/agentloop/internal/replica"
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/session"
@@ -81,11 +83,20 @@ func (t *turn) report(ctx context.Context, how session.Closing) (text string, er
 	if s.Origin.Notify == nil || s.HasCaller() || len(s.Request) == 0 || t.State().Turn.Stopped {
 		return "", nil
 	}
-	if text = l.cfg.Report(s.Origin, how); text == "" {
+	files := slices.Clone(t.State().Sent)
+	if text = l.cfg.Report(s.Origin, how); text == "" && len(files) == 0 {
 		return "", nil
 	}
+	for i := 0; i < len(files) && s.Origin.Notify.User != s.Key.User; i++ { // users share no files
+		files[i], err = session.CopyFile(ctx, l.cfg.Store, s.Key.User, s.Origin.Notify.User, files[i].ID)
+		if errors.Is(err, session.ErrNotFound) { // the session has been deleted
+			return "", err
+		} else if err != nil {
+			return "", replica.Unavailable(err)
+		}
+	}
 	id := fmt.Sprintf("%s#%d.%d", s.Key.Name, s.Generation, s.Requested)
-	return text, l.Report(ctx, *s.Origin.Notify, s.Origin.Source, id, text)
+	return text, l.Report(ctx, *s.Origin.Notify, s.Origin.Source, id, text, files...)
 }
 
 // persist repeats a write for as long as the store is unavailable, and once more after ctx has ended.

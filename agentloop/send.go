@@ -94,11 +94,11 @@ func (l *Loop) Post(ctx context.Context, in Input) (Receipt, error) {
 	}
 }
 
-// Report shows a session's user a text without starting a turn. A repeated id is ignored.
-func (l *Loop) Report(ctx context.Context, key session.Key, source session.Source, id, text string) error {
+// Report shows a session's user a text, and files of theirs, without starting a turn. A repeated id is ignored.
+func (l *Loop) Report(ctx context.Context, key session.Key, source session.Source, id, text string, files ...session.File) error {
 	return l.update(ctx, key, func(c *change) error {
 		if _, repeated := c.Prior(id); !repeated {
-			c.Add(session.Event{Type: session.TypeReport, ID: id, Source: source, Text: text})
+			c.Add(session.Event{Type: session.TypeReport, ID: id, Source: source, Text: text, Files: files})
 		}
 		return nil
 	})

@@ -173,7 +173,7 @@ func (t *turn) call(ctx context.Context, call session.Call) (session.Event, erro
 		status = session.StatusError
 	}
 	return session.Event{Type: session.TypeToolResult, Call: call.ID, Name: call.Name, Status: status,
-		Output: bound.Bound(tools.Describe(result.Text, err)), Images: result.Images,
+		Output: bound.Bound(tools.Describe(result.Text, err)), Images: result.Images, Files: result.Files,
 		Millis: time.Since(start).Milliseconds()}, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // much memory. In base64 it is 20 MB, which leaves room in a request of 32 MB.
 const maxImageBytes = 4 * tools.MaxImage
 
-// clearImages clears the oldest messages with images once there are more than
+// clearImages clears the oldest images, but not their captions, once there are more than
 // maxImageBytes. It spares the newest of them and the turn's request.
 func (t *turn) clearImages(ctx context.Context) error {
 	state := t.session.State()
@@ -40,9 +40,9 @@ func (t *turn) clearImages(ctx context.Context) error {
 	if len(picked) == 0 {
 		return nil
 	}
-	if err := t.recordCompaction(ctx, session.Event{Cleared: seqs(picked)}); err != nil {
+	if err := t.recordCompaction(ctx, session.Event{Cleared: seqs(picked), ImagesOnly: true}); err != nil {
 		return err
 	}
-	return t.tell(ctx, Notice{Text: fmt.Sprintf("The model no longer sees the %d oldest messages with images, since a conversation keeps only %d MB of them.",
+	return t.tell(ctx, Notice{Text: fmt.Sprintf("The model no longer sees the images of %d old messages, since a conversation keeps only %d MB of them.",
 		len(picked), maxImageBytes/1_000_000)})
 }

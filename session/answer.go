@@ -9,6 +9,7 @@ type Answer struct {
 
 	Text   string // the last thing that the assistant said
 	Cut    bool   // that text is partial
+	Files  []File // that its calls have sent
 	Status Status // of the newest turn that dealt with the message; stopped if it is held, cancelled if it was withdrawn
 	Error  string
 	Usage  Usage
@@ -31,6 +32,8 @@ func (a *Answer) Apply(e *Event) (final bool) {
 	case !a.Taken:
 	case e.Type == TypeAssistant:
 		a.Text, a.Cut = e.Text, e.Partial
+	case e.Type == TypeToolResult:
+		a.Files = append(a.Files, e.Files...)
 	case e.Type == TypeTurnEnd:
 		if a.Status, a.Error = e.Status, e.Error; e.Usage != nil {
 			a.Usage = a.Usage.Plus(*e.Usage)

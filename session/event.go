@@ -13,13 +13,13 @@ type Type string
 const (
 	TypeMessage   Type = "message"   // ID, Text, Images, Source, Options, Task: whose result it is
 	TypeWithdrawn Type = "withdrawn" // ID, Messages
-	TypeReport    Type = "report"    // ID, Text, Source
+	TypeReport    Type = "report"    // ID, Text, Files, Source
 
 	TypeTurnStart  Type = "turn_start"  // Messages, Node
 	TypeInjected   Type = "injected"    // Messages
 	TypeAssistant  Type = "assistant"   // Text, Calls, Partial, Reasoning, Extra, Model, Usage
-	TypeToolResult Type = "tool_result" // Call, Name, Output, Images, Status, Millis
-	TypeCompacted  Type = "compacted"   // Cleared, Dropped, Text: the summary of what was dropped
+	TypeToolResult Type = "tool_result" // Call, Name, Output, Images, Files, Status, Millis
+	TypeCompacted  Type = "compacted"   // Cleared, ImagesOnly, Dropped, Text: the summary of what was dropped
 	TypeNotice     Type = "notice"      // Text, Note; also a live frame, with ID and Text
 	TypeTurnWait   Type = "turn_wait"   // Usage, Millis: both of the turn so far
 	TypeTurnResume Type = "turn_resume" // Node
@@ -124,6 +124,8 @@ type Event struct {
 
 	Cleared []int64 `json:"cleared,omitempty"` // events whose content leaves the context
 	Dropped []int64 `json:"dropped,omitempty"` // events that leave the context
+	// ImagesOnly means that the cleared events keep their text.
+	ImagesOnly bool `json:"images_only,omitempty"`
 
 	// JSON is the event as it is stored and sent. [Event.Encode] and [Decode] set it.
 	JSON []byte `json:"-"`

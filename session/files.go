@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 )
@@ -18,6 +19,9 @@ type File struct {
 	MIME string `json:"mime"`
 	Size int64  `json:"size"`
 }
+
+// Path is where an attached file lies in a workspace. Each has a folder of its own, so that equal names do not clash.
+func (f File) Path() string { return fmt.Sprintf("uploads/%.8s/%s", f.ID, f.Name) }
 
 // Files keeps what is too large for a log. Events name files by their ids.
 //
@@ -36,24 +40,34 @@ type Files interface {
 
 // FileIDs returns the ids of the files that e names, sorted, and each once.
 func (e *Event) FileIDs() (ids []string) {
-	add := func(images []Image) {
+	add := func(images []Image, files []File) {
+		for _, file := range files {
+			ids = append(ids, file.ID)
+		}
 		for _, image := range images {
 			if image.File != "" {
 				ids = append(ids, image.File)
 			}
 		}
 	}
-	add(e.Images)
-	for _, file := range e.Files {
-		ids = append(ids, file.ID)
-	}
+	add(e.Images, e.Files)
 	if e.Options != nil {
 		for _, m := range e.Options.History {
 			if m != nil {
-				add(m.Images)
+				add(m.Images, m.Files)
 			}
 		}
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+// CopyFile stores a file of one user for another, or for the same, which keeps it for a day.
+func CopyFile(ctx context.Context, files Files, from, to, id string) (File, error) {
+	file, content, err := files.OpenFile(ctx, from, id)
+	if err != nil {
+		return File{}, err
+	}
+	defer content.Close()
+	return files.PutFile(ctx, to, file.Name, file.MIME, content)
 }

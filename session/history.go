@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ const (
 	noteHeld      = "[Sent before the user's stop; it may no longer be wanted.]\n"
 	noteSummary   = "[A summary of the conversation and the work so far. What it calls finished needs no further work.]\n"
 	noteCleared   = "[Removed from the context.]"
+	noteNoImages  = "[Its images were removed from the context.]"
 	noteEmpty     = "(no output)"
 )
 
@@ -45,13 +47,21 @@ func (s *State) takeUp(e *Event, taken []letter) {
 			s.Timezone = m.Timezone
 			text = s.stamp(e.Time) + text
 		}
-		message := &Message{Seq: m.Seq, Role: RoleUser, Text: text, Images: m.Images}
+		message := &Message{Seq: m.Seq, Role: RoleUser, Text: withFiles(text, m.Files), Images: m.Images, Files: m.Files}
 		if !m.fromTask() {
 			s.Question, s.Replies, s.TaskWakes = message, nil, 0
 		}
 		s.Request = append(s.Request, m.Seq)
 		s.add(message)
 	}
+}
+
+// withFiles tells the model where a message's files lie.
+func withFiles(text string, files []File) string {
+	for _, file := range files {
+		text += fmt.Sprintf("\n[Attached, in the workspace: %q, %s, %d bytes]", file.Path(), file.MIME, file.Size)
+	}
+	return text
 }
 
 // askAgain takes back the answers to the last question. The calls that were
@@ -67,8 +77,8 @@ func (s *State) askAgain() {
 // bring adds messages that come from no event. They get seqs below 0, by which a compaction can name them.
 func (s *State) bring(history []*Message) {
 	for i, m := range history {
-		if m != nil && m.Role != RoleTool && (strings.TrimSpace(m.Text) != "" || m.Role == RoleUser && len(m.Images) > 0) {
-			s.add(&Message{Seq: int64(i - len(history)), Role: m.Role, Text: m.Text, Images: m.Images})
+		if m != nil && m.Role != RoleTool && (strings.TrimSpace(m.Text) != "" || m.Role == RoleUser && len(m.Images)+len(m.Files) > 0) {
+			s.add(&Message{Seq: int64(i - len(history)), Role: m.Role, Text: withFiles(m.Text, m.Files), Images: m.Images, Files: m.Files})
 		}
 	}
 }
@@ -100,6 +110,7 @@ func (s *State) changeCall(id string, change func(*OpenCall)) {
 // finishCall keeps a result, and with the last one adds the whole round in call order.
 func (s *State) finishCall(e *Event) {
 	s.dropWaits(e.Call)
+	s.Sent = append(s.Sent, e.Files...)
 	if e.Status == StatusAbandoned {
 		s.abandon(e, e.Name, s.Turn.Node)
 	}
@@ -129,7 +140,9 @@ func (s *State) compact(e *Event) {
 		if m.Role != RoleTool {
 			_, dropped = slices.BinarySearch(e.Dropped, m.Seq)
 		}
-		if _, cleared := slices.BinarySearch(e.Cleared, m.Seq); cleared {
+		if _, cleared := slices.BinarySearch(e.Cleared, m.Seq); cleared && e.ImagesOnly {
+			m = m.withoutImages()
+		} else if cleared {
 			m = m.Cleared()
 		}
 		if dropped {
@@ -141,6 +154,13 @@ func (s *State) compact(e *Event) {
 	if s.History = kept; e.Text != "" {
 		s.History = slices.Insert(kept, gap, &Message{Seq: e.Seq, Role: RoleUser, Text: noteSummary + e.Text})
 	}
+}
+
+// withoutImages returns m with its text alone.
+func (m *Message) withoutImages() *Message {
+	bare := *m
+	bare.Text, bare.Images = m.Text+"\n"+noteNoImages, nil
+	return &bare
 }
 
 // Cleared returns m without its content.

@@ -18,6 +18,7 @@ type Message struct {
 	Role   Role    `json:"role"`
 	Text   string  `json:"text,omitempty"`
 	Images []Image `json:"images,omitempty"`
+	Files  []File  `json:"files,omitempty"` // that a user attached; Text tells of them
 
 	Calls     []Call          `json:"calls,omitempty"`
 	Reasoning string          `json:"reasoning,omitempty"`

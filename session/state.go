@@ -35,6 +35,7 @@ type State struct {
 	Requested int64    // the seq of its turn_start or, if it carries on a cut turn, of that one's
 	Question  *Message // the last message that was not the result of a task
 	Replies   []int64  // the answers to it, and notes on how they ended; a retry takes them back
+	Sent      []File   // what calls have sent to the user since that request
 	Reports   []string // the last few that this session's turns made
 	Model     string   // chosen by the user; "" for the agent's own
 	Timezone  string   // of the last message that told the time; "" for the machine's

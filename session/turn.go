@@ -73,10 +73,10 @@ func (s *State) startTurn(e *Event) {
 	case carryOn:
 		s.noteOnReply(e, noteCarryOn)
 	case retry:
-		s.Interruptions, s.TaskWakes = 0, 0
+		s.Interruptions, s.TaskWakes, s.Sent = 0, 0, nil
 		s.askAgain()
 	default:
-		s.Interruptions, s.Request = 0, nil
+		s.Interruptions, s.Request, s.Sent = 0, nil, nil
 		s.TaskWakes++
 		if i := slices.IndexFunc(taken, func(m letter) bool { return !m.held && !m.fromTask() }); i >= 0 {
 			s.setOrigin(e, taken[i].Event)

@@ -42,6 +42,8 @@ type Group struct {
 type Result struct {
 	Text   string
 	Images []session.Image
+	// Files are handed to the person, not to the model. The call has stored them for its session's user.
+	Files []session.File
 }
 
 // MaxImage is the most bytes of an image in a result: 5 MB in base64, above which providers refuse it.
