@@ -49,7 +49,7 @@ func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent
 		prompt += "\n\n" + notes
 	}
 	return runner.Agent{
-		Model:         g.ledger.Limit(model.Model, budgets...),
+		Model:         s.Files.Deliver(g.ledger.Limit(model.Model, budgets...), user, workspace),
 		ModelName:     model.name,
 		Window:        model.window(ctx),
 		MaxOutput:     model.maxOutput,

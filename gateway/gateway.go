@@ -255,7 +255,10 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 // prepare completes an input before it is stored.
 func (g *Gateway) prepare(ctx context.Context, in *agentloop.Input) error {
 	g.wake.Prepare(in) // first, since it can change the agent
-	return g.prepareZone(ctx, in)
+	if err := g.prepareZone(ctx, in); err != nil {
+		return err
+	}
+	return g.files().Prepare(ctx, in)
 }
 
 // deleting removes what a session has outside its log.
@@ -266,7 +269,8 @@ func (g *Gateway) deleting(ctx context.Context, head session.Head) error {
 	if head.Agent == "" { // it has had no turn
 		return nil
 	}
-	return tools.RemoveOutput(g.setup.Load().Config.Workspace(head.Key.User, head.Agent), head.Key)
+	workspace := g.setup.Load().Config.Workspace(head.Key.User, head.Agent)
+	return errors.Join(tools.RemoveOutput(workspace, head.Key), g.files().Remove(ctx, head, workspace))
 }
 
 type observer struct {

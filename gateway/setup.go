@@ -94,7 +94,7 @@ func (g *Gateway) apply(cfg *config.Config) error {
 }
 
 func (g *Gateway) newSetup(cfg *config.Config) (s *setup, err error) {
-	s = &setup{Policy: api.Policy{Config: cfg}}
+	s = &setup{Policy: api.Policy{Config: cfg, Files: g.newFiles(cfg)}}
 	if cfg.TLS != nil {
 		certificate, err := tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key)
 		if err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/egress"
-	"github.com/pulsegate/pulsegate/tools/files"
 	"github.com/pulsegate/pulsegate/tools/memory"
 	"github.com/pulsegate/pulsegate/tools/shell"
 	"github.com/pulsegate/pulsegate/tools/web"
@@ -32,7 +31,7 @@ func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
 	s := &toolbox{shell: newShell(cfg, approvals), mask: mask.Hide(append(cfg.SecretValues(), g.token))}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
 	fetch := web.Fetch(cfg.Tools.WebFetch, web.Options{AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Log: g.store, Configured: cfg.TextFor})
-	s.tools = append(memory.WarnOfCuts(files.Tools(documents(cfg))), fetch, g.index.Tool(g.zones.Location), g.wake.Tool(), tools.SpawnAgent())
+	s.tools = append(memory.WarnOfCuts(g.fileAndSearchTools(cfg)), fetch, g.index.Tool(g.zones.Location), g.wake.Tool(), tools.SpawnAgent())
 	for _, tool := range g.opts.Tools {
 		if slices.ContainsFunc(slices.Concat(s.tools, s.ownerShell), func(t tools.Tool) bool { return t.Name == tool.Name }) {
 			return nil, fmt.Errorf("there are two tools named %q", tool.Name)

@@ -10,7 +10,7 @@ import (
 
 // checkpointFormat must be raised with every change to [State] or its fold. A
 // checkpoint of another format is ignored, and the log is folded from its start.
-const checkpointFormat = 6
+const checkpointFormat = 7
 
 // keptBeats is how many events of a heartbeat's session outlast a trim.
 const keptBeats = 2000

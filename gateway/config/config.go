@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
@@ -25,12 +26,15 @@ type Config struct {
 	MaxConcurrentTurns int           `yaml:"max_concurrent_turns"` // 0 or less: no limit
 	MaxTurnsPerUser    int           `yaml:"max_turns_per_user"`   // but the owner; 0: a quarter of the above; less: no limit
 	MaxConnections     int           `yaml:"max_connections"`
+	MaxFileMB          int           `yaml:"max_file_mb"` // of an upload or a sent file; 0: 100
 	ShutdownGrace      time.Duration `yaml:"shutdown_grace"`
 
 	Model       *Model             `yaml:"model"`        // nil: the demo
 	Models      map[string]Model   `yaml:"models"`       // further ones, for /model and heartbeats
 	Embeddings  *search.Embeddings `yaml:"embeddings"`   // nil: search goes by words alone
 	DailyTokens int64              `yaml:"daily_tokens"` // the owner's budget; 0 for none
+
+	Transcription *attach.Transcription `yaml:"transcription"` // nil: voice notes stay files
 
 	Agents     map[string]Agent            `yaml:"agents"` // always has "default"
 	Schedules  map[string]schedule.Config  `yaml:"schedules"`

@@ -35,6 +35,8 @@ func (c *Config) Validate() error {
 		under(each(c.Models), "models"),
 		under(optional(c.Embeddings), "embeddings"),
 		under(checkZone(c.Timezone), "timezone"),
+		under(optional(c.Transcription), "transcription"),
+		under(notNegative(c.MaxFileMB), "max_file_mb"),
 		under(c.checkAgents(), "agents"),
 		under(c.checkSchedules(), "schedules"),
 		c.checkTools(),

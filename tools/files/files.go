@@ -55,21 +55,25 @@ type place interface{ path() string }
 // workspace with no link in it.
 func define[A place](tool, description string, run func(ctx context.Context, root *os.Root, name string, args A) (tools.Result, error)) tools.Tool {
 	return tools.NewRich(tool, description, func(ctx context.Context, call tools.Call, args A) (tools.Result, error) {
-		root, err := os.OpenRoot(call.Workspace)
-		if err != nil {
-			return tools.Result{}, err
-		}
-		defer root.Close()
-		name, err := resolve(root, args.path())
-		var result tools.Result
-		if err == nil {
-			result, err = run(ctx, root, name, args)
-		}
-		if err == nil {
-			return result, nil
-		}
-		return result, fmt.Errorf("%.200s: %w", filepath.Clean(args.path()), withoutCall(err))
+		return at(call, args, func(root *os.Root, name string) (tools.Result, error) { return run(ctx, root, name, args) })
 	})
+}
+
+// at resolves a call's path for run, and puts it before an error.
+func at(call tools.Call, args place, run func(root *os.Root, name string) (tools.Result, error)) (result tools.Result, _ error) {
+	root, err := os.OpenRoot(call.Workspace)
+	if err != nil {
+		return result, err
+	}
+	defer root.Close()
+	name, err := resolve(root, args.path())
+	if err == nil {
+		result, err = run(root, name)
+	}
+	if err != nil {
+		return result, fmt.Errorf("%.200s: %w", filepath.Clean(args.path()), withoutCall(err))
+	}
+	return result, nil
 }
 
 // withoutCall drops the name of a system call, which is of no use to a model.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -18,6 +19,7 @@ import (
 type Policy struct {
 	Config *config.Config
 	Keys   *auth.Keyring
+	Files  attach.Service
 	Demo   bool // the demo stands in for a model
 }
 

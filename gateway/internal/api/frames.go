@@ -12,9 +12,11 @@ import (
 
 // message is what a client says, in a frame or a request's body.
 type message struct {
-	ID     string  `json:"id"`
-	Text   string  `json:"text"`
-	Images []image `json:"images"`
+	ID       string   `json:"id"`
+	Text     string   `json:"text"`
+	Images   []image  `json:"images"`
+	Files    []string `json:"files"` // ids
+	Timezone string   `json:"timezone"`
 }
 
 type image struct {
@@ -23,7 +25,10 @@ type image struct {
 }
 
 func (m message) input(key session.Key, agent string) agentloop.Input {
-	in := agentloop.Input{Key: key, Agent: agent, ID: m.ID, Text: m.Text}
+	in := agentloop.Input{Key: key, Agent: agent, ID: m.ID, Text: m.Text, Timezone: m.Timezone}
+	for _, id := range m.Files {
+		in.Files = append(in.Files, session.File{ID: id})
+	}
 	for _, i := range m.Images {
 		in.Images = append(in.Images, session.Image{MIME: i.MIME, Data: i.Data})
 	}

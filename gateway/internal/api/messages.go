@@ -46,7 +46,8 @@ func (s *Server) awaitAnswer(w http.ResponseWriter, r *http.Request, in agentloo
 	case answer.Seq == 0:
 		return respond(w, http.StatusOK, object{"notice": answer.Text})
 	}
-	return respond(w, http.StatusOK, object{"seq": answer.Seq, "status": answer.Status, "text": answer.Text, "error": answer.Error, "usage": answer.Usage})
+	return respond(w, http.StatusOK, object{"seq": answer.Seq, "status": answer.Status, "text": answer.Text,
+		"files": orEmpty(answer.Files), "error": answer.Error, "usage": answer.Usage})
 }
 
 func (s *Server) withdrawMessage(w http.ResponseWriter, r *http.Request, _ caller, key session.Key) error {

@@ -54,6 +54,8 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request, who caller) er
 		c.say(answer.Text)
 	case answer.Status != session.StatusDone:
 		err = fmt.Errorf("%w: %s", errModel, cmp.Or(answer.Error, "the turn was "+string(answer.Status)))
+	default:
+		err = s.handOver(r, c, in.Key, in.Kind == session.KindRequest, answer.Files)
 	}
 	return c.finish(answer, err, req.StreamOptions.IncludeUsage)
 }

@@ -3,9 +3,7 @@ package api
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -48,18 +46,19 @@ func (req completionRequest) input(r *http.Request, who caller) (agentloop.Input
 	}
 	var prompt []string
 	var history []*session.Message
+	reader := contentReader{service: who.policy.Files, user: who.User}
 	for i, m := range req.Messages {
-		text, images, err := readContent(m.Content)
+		content, err := reader.read(r.Context(), m.Content)
 		if err != nil {
-			return in, fmt.Errorf("%w: messages[%d]: %w", session.ErrInvalid, i, err)
+			return in, fmt.Errorf("messages[%d]: %w", i, err)
 		}
-		switch role := session.Role(m.Role); {
+		switch content.Role = session.Role(m.Role); {
 		case i == len(req.Messages)-1:
-			in.Text, in.Images = text, images
-		case role == "system" || role == "developer":
-			prompt = append(prompt, text)
-		case role == session.RoleUser || role == session.RoleAssistant:
-			history = append(history, &session.Message{Role: role, Text: text, Images: images})
+			in.Text, in.Images, in.Files = content.Text, content.Images, content.Files
+		case m.Role == "system" || m.Role == "developer":
+			prompt = append(prompt, content.Text)
+		case content.Role == session.RoleUser || content.Role == session.RoleAssistant:
+			history = append(history, &content)
 		default:
 			return in, fmt.Errorf("%w: messages[%d]: the role is system, developer, user or assistant", session.ErrInvalid, i)
 		}
@@ -73,35 +72,4 @@ func (req completionRequest) input(r *http.Request, who caller) (agentloop.Input
 	}
 	in.Options = &options
 	return in, nil
-}
-
-func readContent(content json.RawMessage) (text string, images []session.Image, err error) {
-	if len(content) == 0 || json.Unmarshal(content, &text) == nil {
-		return text, nil, nil
-	}
-	var parts []struct {
-		Type     string `json:"type"`
-		Text     string `json:"text"`
-		ImageURL struct {
-			URL string `json:"url"`
-		} `json:"image_url"`
-	}
-	if json.Unmarshal(content, &parts) != nil {
-		return "", nil, errors.New("content is a string or a list of parts")
-	}
-	var texts []string
-	for _, part := range parts {
-		if part.Type == "text" {
-			texts = append(texts, part.Text)
-			continue
-		}
-		kind, encoded, isBase64 := strings.Cut(part.ImageURL.URL, ";base64,")
-		mime, isData := strings.CutPrefix(kind, "data:")
-		data, err := base64.StdEncoding.DecodeString(encoded)
-		if !isData || !isBase64 || err != nil {
-			return "", nil, errors.New("a part is text, or an image_url with a base64 data: URL")
-		}
-		images = append(images, session.Image{MIME: mime, Data: data})
-	}
-	return strings.Join(texts, "\n"), images, nil
 }

@@ -311,6 +311,8 @@ paths:
                 id: {$ref: "#/components/schemas/ID"}
                 agent: {type: string, description: Counts only for a new session.}
                 images: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Image"}}
+                files: {type: array, maxItems: 20, items: {type: string}, description: The ids of uploads.}
+                timezone: {type: string, description: An IANA name such as Europe/Berlin.}
                 wait: {type: boolean, description: Reply once the message has been answered.}
       responses:
         "200":
@@ -324,6 +326,7 @@ paths:
                   seq: {type: integer}
                   status: {enum: [done, stopped, error, interrupted, cancelled]}
                   text: {type: string}
+                  files: {type: array, items: {$ref: "#/components/schemas/File"}, description: What the agent sent.}
                   error: {type: string}
                   usage: {type: object}
         "202":
@@ -415,6 +418,36 @@ paths:
                 output: {type: string}
       responses:
         "204": {description: This was the first answer. A later one gets 400.}
+        default: {$ref: "#/components/responses/Error"}
+  /api/files:
+    post:
+      summary: Upload a file, for a message to name
+      x-audience: users
+      parameters:
+        - {name: name, in: query, required: true, description: Up to 255 bytes with no slash., schema: {type: string}}
+      requestBody:
+        content:
+          "*/*":
+            schema: {type: string, format: binary}
+      responses:
+        "201":
+          description: The file is on disk.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/File"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/files/{id}:
+    get:
+      summary: Download a file
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The bytes, as an attachment.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
         default: {$ref: "#/components/responses/Error"}
   /api/export:
     get:
@@ -607,7 +640,9 @@ paths:
                         items:
                           type: object
                           properties:
-                            type: {enum: [text, image_url]}
+                            type: {enum: [text, image_url, file, input_audio]}
+                            file: {type: object, properties: {filename: {type: string}, file_data: {type: string}, file_id: {type: string}}}
+                            input_audio: {type: object, properties: {data: {type: string}, format: {type: string}}}
                             text: {type: string}
                             image_url: {type: object, properties: {url: {type: string, description: A base64 data URL.}}}
       responses:
@@ -663,6 +698,13 @@ components:
       properties:
         user: {type: string, description: Missing for the owner.}
         name: {type: string}
+    File:
+      type: object
+      properties:
+        id: {type: string}
+        name: {type: string}
+        mime: {type: string}
+        size: {type: integer}
     Image:
       type: object
       required: [data]

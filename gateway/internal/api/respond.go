@@ -9,6 +9,7 @@ import (
 	fastjson "github.com/goccy/go-json"
 
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -46,6 +47,7 @@ func explain(err error) problem {
 		{session.ErrNotFound, "not_found", http.StatusNotFound},
 		{errMethod, "bad_request", http.StatusMethodNotAllowed},
 		{errTooLarge, "too_large", http.StatusRequestEntityTooLarge},
+		{attach.ErrTooLarge, "too_large", http.StatusRequestEntityTooLarge},
 		{errModel, "turn_failed", http.StatusBadGateway},
 	} {
 		if errors.Is(err, kind.err) {

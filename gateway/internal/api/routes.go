@@ -62,6 +62,8 @@ func (s *Server) routes() []route {
 		{"DELETE /api/sessions/{key}/tasks/{id}", users, withKey(s.cancelTask), nil},
 		{"POST /api/sessions/{key}/approve", users, withKey(s.postApproval), takes{body}},
 		{"POST /api/sessions/{key}/answer", users, withKey(s.postAnswer), takes{body}},
+		{"POST /api/files", users, s.upload, takes{"name", body}},
+		{"GET /api/files/{id}", users, s.download, nil},
 		{"GET /api/export", ownerOnly, s.export, takes{"session"}},
 		{"POST /api/import", ownerOnly, s.importArchive, takes{body}},
 		{"PUT /api/heartbeats/{agent}", ownerOnly, s.putHeartbeat, takes{body}},
