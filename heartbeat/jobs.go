@@ -29,9 +29,6 @@ func (s *Service) Schedules(ctx context.Context, user string) ([]schedule.Job, e
 	return list, unavailable(err)
 }
 
-// RescanSchedules takes up the schedules that an import has stored.
-func (s *Service) RescanSchedules() {}
-
 // CancelSchedule removes one of a user's schedules. It refuses those of the config.
 func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
 	switch err := s.scheduler.Cancel(ctx, user, id); {

@@ -40,7 +40,6 @@ func (s *Server) importArchive(w http.ResponseWriter, r *http.Request, who calle
 	}
 	keys, err := archive.Import(r.Context(), s.Store, spool)
 	s.Loop.Recheck(keys...)
-	s.Wake.RescanSchedules()
 	if err != nil {
 		return err
 	}
