@@ -520,6 +520,7 @@ paths:
   /api/heartbeats/{agent}/wake:
     post:
       summary: Have a heartbeat act now
+      description: A 400 gives the cause if its budget is spent, or if it has no mission and no check.
       x-audience: owner
       parameters:
         - $ref: "#/components/parameters/agent"
@@ -771,6 +772,8 @@ components:
         last_action: {type: [string, "null"], format: date-time}
         consecutive_errors: {type: integer}
         last_error: {type: string}
+        problem: {enum: ["", check_failed, budget_spent, no_mission], description: Why it cannot do its job.}
+        problem_detail: {type: string}
     Schedule:
       type: object
       properties:
@@ -784,6 +787,7 @@ components:
         notify: {$ref: "#/components/schemas/Key"}
         session: {$ref: "#/components/schemas/Key"}
         configured: {type: boolean}
+        added: {type: string, format: date-time}
         next: {type: string, format: date-time}
     MCPServer:
       type: object
