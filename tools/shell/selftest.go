@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/pulsegate/pulsegate/internal/proc"
 )
@@ -37,7 +38,10 @@ func (s *Shell) SelfTest(ctx context.Context) (string, error) {
 		verdict += "\nthey cannot link or rename files between folders, which takes Linux 5.19"
 	}
 	if support.NoNamespaces != nil {
-		verdict += fmt.Sprintf("\nthey have $TMPDIR but no /tmp, since user namespaces are refused (%v); %s", support.NoNamespaces, namespaceAdvice())
+		verdict += "\nthey have $TMPDIR but no /tmp, since user namespaces are refused; " + namespaceAdvice()
+		if !errors.Is(support.NoNamespaces, syscall.ENOSPC) { // a limit of 0, though it reads like a full disk
+			verdict += fmt.Sprintf(" (%v)", support.NoNamespaces)
+		}
 	}
 	return verdict, nil
 }
