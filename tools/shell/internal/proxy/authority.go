@@ -32,7 +32,7 @@ type Authority struct {
 }
 
 // The variables that replace a program's trusted certificates, and the one that adds to them.
-var replacing = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"}
+var replacing = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"}
 
 const adding = "NODE_EXTRA_CA_CERTS"
 
