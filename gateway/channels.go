@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
-
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/slack"
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/telegram"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 )
 
 func (g *Gateway) newChannels(cfg *config.Config) (*delivery.Hub, error) {

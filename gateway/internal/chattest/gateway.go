@@ -14,12 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
-
 	"golang.org/x/time/rate"
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/sqlite"
 )

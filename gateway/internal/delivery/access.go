@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/session"
 )
 

@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/session"
 )
 

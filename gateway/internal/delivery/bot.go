@@ -9,15 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
-
 	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -52,7 +51,6 @@ type bot struct {
 // tenure is one period in which this node holds the bot.
 type tenure struct {
 	ctx      context.Context
-	began    time.Time
 	closing  <-chan struct{} // closed when couriers are to deliver what is left
 	couriers sync.WaitGroup
 }
@@ -81,7 +79,7 @@ func (b *bot) run(ctx context.Context, loop *agentloop.Loop) {
 	session.Hold(ctx, b.store, "channel/"+b.info.Name, func(held context.Context) {
 		delivering, abort := context.WithCancel(context.WithoutCancel(held))
 		defer abort()
-		t := &tenure{ctx: delivering, began: time.Now(), closing: held.Done()}
+		t := &tenure{ctx: delivering, closing: held.Done()}
 		b.setTenure(t, StateConnecting)
 
 		journal := &follower{bot: b}

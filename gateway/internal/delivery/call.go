@@ -6,11 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
-
 	"golang.org/x/time/rate"
 
+	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
 	"github.com/pulsegate/pulsegate/internal/wait"
 )
 

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"sync/atomic"
-
-	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
 )

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
-
 	"github.com/pulsegate/pulsegate/session"
 )
 

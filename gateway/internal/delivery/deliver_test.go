@@ -9,10 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
-
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/chattest"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/session"
 )
 

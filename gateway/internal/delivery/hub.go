@@ -14,9 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/session"
 )
 

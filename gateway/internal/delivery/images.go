@@ -12,7 +12,6 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/pulsegate/pulsegate/session"
 )
 

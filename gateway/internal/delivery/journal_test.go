@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -66,17 +67,19 @@ func TestAnImportPostsOnlyWhatWasPending(t *testing.T) {
 			chattest.Must(t, archive.Export(t.Context(), g.Store, &export))
 			g.Stop()
 			a.failWith(nil)
+			anHourAgo := fmt.Sprintf(`"time":%q`, time.Now().Add(-time.Hour).Format(time.RFC3339))
+			exported := regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(export.String(), anHourAgo)
 
 			if running {
 				g = chattest.Start(t, dir, a)
 				a.write(me, "say up")
 				a.shows(me, "up")
-				_, err := archive.Import(t.Context(), g.Store, strings.NewReader(export.String()))
+				_, err := archive.Import(t.Context(), g.Store, strings.NewReader(exported))
 				chattest.Must(t, err)
 			} else {
 				store, err := sqlite.Open(t.Context(), dir)
 				chattest.Must(t, err)
-				_, err = archive.Import(t.Context(), store, strings.NewReader(export.String()))
+				_, err = archive.Import(t.Context(), store, strings.NewReader(exported))
 				chattest.Must(t, errors.Join(err, store.Close()))
 				chattest.Start(t, dir, a)
 			}

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/session"
 )
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
-
 	"github.com/pulsegate/pulsegate/internal/wait"
 )
 

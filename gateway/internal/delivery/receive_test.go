@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
-
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/chattest"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/session"
 )
 

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
 // Config is the block channels.slack.

@@ -15,11 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/slack-go/slack"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
 // Bot is a [channel.Channel], a [channel.Editor] and a [channel.Typist].

@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
 // Config is the block channels.telegram.

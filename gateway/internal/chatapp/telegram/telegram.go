@@ -12,12 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
 // Bot is a [channel.Channel], a [channel.Editor] and a [channel.Typist].

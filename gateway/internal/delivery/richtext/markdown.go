@@ -7,15 +7,15 @@ import (
 	"sync"
 	"text/tabwriter"
 
-	"github.com/pulsegate/pulsegate/gateway/channel"
-	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
-
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	gfm "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
 // maxURL is the longest address that becomes a link. A longer one is spelled out.

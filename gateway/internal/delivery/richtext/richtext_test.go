@@ -9,12 +9,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
-
 	"pgregory.net/rapid"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
 	"github.com/pulsegate/pulsegate/gateway/internal/chattest"
+	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
 )
 
 func ExampleMarkdown() {
