@@ -43,7 +43,7 @@ var quoted = yaml.CustomMarshaler(func(text string) ([]byte, error) {
 	if word.MatchString(text) && !token.IsNeedQuoted(text) {
 		return []byte(text), nil
 	}
-	return []byte(strings.ReplaceAll(strconv.Quote(text), "\ufffd", `\ufffd`)), nil
+	return []byte(strconv.Quote(text)), nil
 })
 
 // render returns the config as YAML, without the entries that the gateway would refuse to start with.
@@ -54,10 +54,11 @@ func (s *setup) render() (text string, unset []string, err error) {
 		if err != nil {
 			return "", nil, err
 		}
-		unset, err := check(string(data))
+		text := strings.ReplaceAll(string(data), "\ufffd", `\ufffd`) // as it is, it would be taken for a wrong encoding
+		unset, err := check(text)
 		mistake, ok := errors.AsType[*config.Error](err)
 		if !ok || !s.drop(mistake) {
-			return string(data), unset, err
+			return text, unset, err
 		}
 	}
 }
