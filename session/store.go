@@ -49,9 +49,6 @@ type Store interface {
 	List(ctx context.Context, q Query) (heads []Head, next string, err error)
 	// Children returns the sessions whose [Head.Parent] is key, in the order of their names.
 	Children(ctx context.Context, key Key) ([]Head, error)
-	// Search returns a user's messages, answers and reports whose text holds every
-	// word of words in any letter case, the newest first. It leaves out heartbeats' sessions.
-	Search(ctx context.Context, user, words string, limit int) ([]Match, error)
 	// Users lists the users who have a session.
 	Users(ctx context.Context) ([]string, error)
 
@@ -112,13 +109,6 @@ type Query struct {
 	Kinds  []Kind // none for all
 	Cursor string // from the page before; one that the store did not make is an [ErrInvalid]
 	Limit  int
-}
-
-// Match is an event that a search found.
-type Match struct {
-	Key   Key
-	Title string
-	Event *Event
 }
 
 // Node is the epoch of a lease: it names one life of one gateway and is never used again.

@@ -2,11 +2,8 @@ package main
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -19,37 +16,26 @@ var starter string
 func initCommand(at *target) *cobra.Command {
 	return &cobra.Command{
 		Use:   "init",
-		Short: "Write a commented config file",
-		Long:  "Write a commented config file, to --config or the default place. An existing file is left alone.",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) (err error) {
-			path, flag := at.configPath, " --config "+shellQuote(at.configPath)
-			if path == "" {
-				if path, err = config.DefaultPath(); err != nil {
-					return err
-				}
-				flag = ""
-			}
-			if err := writeStarter(path); err != nil {
+		Short: "Set up a first config",
+		Long: "Set up a first config, at --config or the default place. An existing file is left alone.\n\n" +
+			"On a terminal it asks a few questions, tries the answers and opens a chat. Otherwise it writes a commented file.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			path, err := at.newConfigPath()
+			if err != nil {
 				return err
 			}
-			fmt.Printf("Wrote %s. Set your model there, then run:\n\n  %[2]s check --live%[3]s\n  %[2]s serve%[3]s\n", path, ownName(), flag)
+			if _, err := os.Lstat(path); err == nil {
+				return fmt.Errorf("%s already exists; edit it, or name another file with --config", path)
+			}
+			if onTerminal() {
+				return interview(cmd.Context(), path)
+			}
+			if err := config.Create(path, starter); err != nil {
+				return err
+			}
+			fmt.Printf("Wrote %s. Set your model there, then run:\n\n  %[2]s check --live%[3]s\n  %[2]s serve%[3]s\n", path, ownName(), configFlag(path))
 			return nil
 		},
 	}
-}
-
-// writeStarter makes a private file, since keys will be pasted into it.
-func writeStarter(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists; edit it, or name another file with --config", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = file.WriteString(starter)
-	return errors.Join(err, file.Close())
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/internal/migrate"
@@ -66,9 +65,7 @@ func configFlag(path string) string {
 	return " --config " + shellQuote(path)
 }
 
-func onTerminal() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
-}
+func onTerminal() bool { return isTerminal(os.Stdin) && isTerminal(os.Stdout) }
 
 func confirm(question string) bool {
 	fmt.Print(question, " [y/N] ")

@@ -9,6 +9,11 @@
 #   api_key: ${OPENAI_API_KEY}
 #   name: gpt-6.1-terra
 
+## With this model, search goes by meaning too.
+# embeddings:
+#   name: text-embedding-3-small
+
+# timezone: Europe/Berlin                # until the page or the terminal sends yours
 # listen: 127.0.0.1:8765
 # data_dir: ~/.local/share/pulsegate     # sessions, the token and workspaces
 # max_concurrent_turns: 64

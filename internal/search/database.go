@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +23,8 @@ type Database interface {
 
 	// encode returns terms as a row of search_terms holds them, and as a query for the rows that have them all.
 	encode(terms []term) any
+	// insertRows runs a statement for some rows, in the quickest way. It has %s for their values.
+	insertRows(ctx context.Context, tx *sql.Tx, statement string, rows [][]any) error
 	// termColumns names the id and the terms in search_terms.
 	termColumns() (id, terms string)
 	// matchSQL selects as a list with commas the ids from $2 and below $3 that match $1: the first $4 in an order.
@@ -137,22 +138,10 @@ func list(ids []int64) string {
 	return string(append(text, ')'))
 }
 
-// insert adds rows to a table, several in a statement.
-func (c conn) insert(ctx context.Context, into string, rows [][]any, onConflict string) error {
-	const rowsAtOnce = 16
-	for some := range slices.Chunk(rows, rowsAtOnce) {
-		var values []string
-		var args []any
-		for _, row := range some {
-			marks := make([]string, len(row))
-			for i := range row {
-				marks[i] = "$" + strconv.Itoa(len(args)+i+1)
-			}
-			values, args = append(values, "("+strings.Join(marks, ",")+")"), append(args, row...)
-		}
-		if err := c.exec(ctx, fmt.Sprintf("INSERT INTO %s VALUES %s %s", into, strings.Join(values, ","), onConflict), args...); err != nil {
-			return err
-		}
+// insert adds rows to a table.
+func (w *writer) insert(ctx context.Context, into string, rows [][]any, onConflict string) error {
+	if len(rows) == 0 {
+		return nil
 	}
-	return nil
+	return w.insertRows(ctx, w.tx, "INSERT INTO "+into+" VALUES %s "+onConflict, rows)
 }

@@ -5,7 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -35,6 +39,7 @@ func (u postgresURL) connect(ctx context.Context) (*sql.DB, error) {
 	} {
 		config.ConnConfig.RuntimeParams[name] = value
 	}
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // statements with lists of ids are not worth keeping
 	db := stdlib.OpenDB(*config.ConnConfig)
 	var exists bool
 	if err := db.QueryRowContext(ctx, `SELECT to_regclass('search_terms') IS NOT NULL`).Scan(&exists); err != nil || exists {
@@ -69,6 +74,24 @@ func (postgresURL) encode(terms []term) any {
 		numbers[i] = int64(t)
 	}
 	return numbers
+}
+
+func (postgresURL) insertRows(ctx context.Context, tx *sql.Tx, statement string, rows [][]any) error {
+	for some := range slices.Chunk(rows, rowsInHand) {
+		var values []string
+		var args []any
+		for _, row := range some {
+			marks := make([]string, len(row))
+			for i := range row {
+				marks[i] = "$" + strconv.Itoa(len(args)+i+1)
+			}
+			values, args = append(values, "("+strings.Join(marks, ",")+")"), append(args, row...)
+		}
+		if _, err := tx.ExecContext(ctx, fmt.Sprintf(statement, strings.Join(values, ",")), args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (postgresURL) termColumns() (id, terms string) { return "id", "terms" }

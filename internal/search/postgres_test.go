@@ -42,3 +42,5 @@ func TestPostgres(t *testing.T) {
 		a.equal("passages", a.count(`SELECT count(*) FROM search_passages`), 20)
 	})
 }
+
+func BenchmarkMillionOnPostgres(b *testing.B) { benchmarkMillion(b, onPostgres(b, pgtest.Start(b))) }

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
+	"strings"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -35,6 +35,7 @@ func (f sqliteFile) connect(ctx context.Context) (*sql.DB, error) {
 	}
 	_, err = db.ExecContext(ctx, "BEGIN;"+fmt.Sprintf(tables, "INTEGER", "BLOB", format)+`
 		CREATE VIRTUAL TABLE IF NOT EXISTS search_terms USING fts5(terms, content='', contentless_delete=1, detail=none, tokenize=ascii);
+		INSERT INTO search_terms (search_terms, rank) VALUES ('automerge', 8); -- fewer merges than by default
 		COMMIT`)
 	return db, err
 }
@@ -51,12 +52,31 @@ func (sqliteFile) damaged(err error) bool {
 	return ok && (e.Code()&0xff == sqlite3.SQLITE_CORRUPT || e.Code()&0xff == sqlite3.SQLITE_NOTADB)
 }
 
+// encode writes 56 bits of each term as 8 bytes above 127, which FTS5 takes for letters.
 func (sqliteFile) encode(terms []term) any {
-	text := make([]byte, 0, 14*len(terms))
+	text := make([]byte, 0, 9*len(terms))
 	for _, t := range terms {
-		text = append(strconv.AppendUint(text, uint64(t), 32), ' ')
+		for shift := 49; shift >= 0; shift -= 7 {
+			text = append(text, byte(t>>shift)|0x80)
+		}
+		text = append(text, ' ')
 	}
 	return string(text)
+}
+
+// insertRows inserts one at a time: a statement of several opens a savepoint, at which FTS5 writes out all that it holds.
+func (sqliteFile) insertRows(ctx context.Context, tx *sql.Tx, statement string, rows [][]any) error {
+	prepared, err := tx.PrepareContext(ctx, fmt.Sprintf(statement, "(?"+strings.Repeat(",?", len(rows[0])-1)+")"))
+	if err != nil {
+		return err
+	}
+	defer prepared.Close()
+	for _, row := range rows {
+		if _, err := prepared.Exec(row...); err != nil { // with a context, the driver would start a goroutine for each
+			return err
+		}
+	}
+	return nil
 }
 
 func (sqliteFile) termColumns() (id, terms string) { return "rowid", "terms" }

@@ -16,6 +16,7 @@ const removedAtOnce = 2000
 type writer struct {
 	conn
 	analyzer
+	tx       *sql.Tx
 	position session.Cursor // up to which the journal is indexed
 	serial   int64          // of the next passage
 	model    string         // that made the vectors; "" for none
@@ -56,7 +57,7 @@ func (x *Index) write(ctx context.Context, change func(context.Context, *writer)
 }
 
 func (x *Index) begin(ctx context.Context, tx *sql.Tx) (*writer, error) {
-	w, version := &writer{conn: conn{x.Database, tx}, analyzer: x.analyzer}, 0
+	w, version := &writer{conn: conn{x.Database, tx}, analyzer: x.analyzer, tx: tx}, 0
 	// The update takes the lock.
 	err := w.each(ctx, `UPDATE search_state SET id = 0 RETURNING format, position, serial, model`, nil,
 		[]any{&version, &w.position, &w.serial, &w.model}, nil)

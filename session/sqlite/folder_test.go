@@ -286,7 +286,7 @@ func TestEveryEarlierSchemaOpens(t *testing.T) {
 		found, _, err1 := s.Find(ctx, mainKey, "first")
 		state, err2 := s.Checkpoint(ctx, mainKey)
 		orphans, err3 := s.Orphans(ctx)
-		matches, err4 := s.Search(ctx, session.Owner, "HELLO", 10)
+		matches, _, err4 := s.Commits(ctx, "", session.Filter{Events: true, Searched: true, User: new(session.Owner)}, 10)
 		deleted, err5 := session.HeadOf(ctx, s, session.Key{Name: "deleted"})
 		record, err6 := s.Get(ctx, "note")
 		gt.Must(t, errors.Join(err1, err2, err3, err4, err5, err6, storetest.Contend(ctx, s, mainKey, "more")))

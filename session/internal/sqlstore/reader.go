@@ -16,19 +16,14 @@ type Query func(ctx context.Context, sql string, args []any, each func(Row) (mor
 
 // Reader has the methods of [session.Store] that read the same way from either database.
 type Reader struct {
-	query             Query
-	forward, backward string
+	query  Query
+	events string // selects a page of a log
 }
 
 // NewReader returns a Reader. page may rewrite a query for (seq, body) so that
 // it stops at [session.PageBytes], for a database that would send all rows regardless.
 func NewReader(query Query, page func(sql string) string) *Reader {
-	const events = `SELECT seq, body FROM events WHERE ` + ofSession
-	return &Reader{
-		query:    query,
-		forward:  page(events + ` AND seq > $3 ORDER BY seq LIMIT $4`),
-		backward: page(events + ` AND seq < $3 AND searched ORDER BY seq DESC LIMIT $4`),
-	}
+	return &Reader{query, page(`SELECT seq, body FROM events WHERE ` + ofSession + ` AND seq > $3 ORDER BY seq LIMIT $4`)}
 }
 
 const ofSession = `session = (SELECT id FROM sessions WHERE user_name = $1 AND name = $2)`
@@ -86,13 +81,9 @@ func scanHead(row Row, more ...any) (h session.Head, err error) {
 
 // Read implements [session.Store].
 func (r *Reader) Read(ctx context.Context, key session.Key, after int64, limit int) ([]session.Entry, error) {
-	return r.page(ctx, r.forward, key, after, limit)
-}
-
-func (r *Reader) page(ctx context.Context, sql string, key session.Key, from int64, limit int) ([]session.Entry, error) {
 	var page []session.Entry
 	size := 0
-	err := r.query(ctx, sql, []any{key.User, key.Name, from, max(limit, 1)}, func(row Row) (bool, error) {
+	err := r.query(ctx, r.events, []any{key.User, key.Name, after, max(limit, 1)}, func(row Row) (bool, error) {
 		var e session.Entry
 		err := row.Scan(&e.Seq, &e.JSON)
 		page = append(page, e)

@@ -143,13 +143,11 @@ func benchmarkReads(b *testing.B, f *fixture) {
 	_, middle, err := f.store.List(f.Context(), session.Query{Limit: 50_000})
 	f.ok(err)
 	for name, read := range map[string]func() error{
-		"Reopen":     func() error { f.reopen(); return nil },
-		"Orphans":    func() error { _, err := f.store.Orphans(f.Context()); return err },
-		"Head":       func() error { _, err := f.store.Heads(f.Context(), named("7")); return err },
-		"Read":       func() error { _, err := f.store.Read(f.Context(), named("7"), 0, 1000); return err },
-		"Users":      func() error { _, err := f.store.Users(f.Context()); return err },
-		"SearchHit":  func() error { _, err := f.store.Search(f.Context(), session.Owner, "a", 20); return err },
-		"SearchMiss": func() error { _, err := f.store.Search(f.Context(), session.Owner, "z", 20); return err },
+		"Reopen":  func() error { f.reopen(); return nil },
+		"Orphans": func() error { _, err := f.store.Orphans(f.Context()); return err },
+		"Head":    func() error { _, err := f.store.Heads(f.Context(), named("7")); return err },
+		"Read":    func() error { _, err := f.store.Read(f.Context(), named("7"), 0, 1000); return err },
+		"Users":   func() error { _, err := f.store.Users(f.Context()); return err },
 		"List": func() error {
 			_, _, err := f.store.List(f.Context(), session.Query{Cursor: middle, Limit: 100})
 			return err

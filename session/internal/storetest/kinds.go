@@ -38,7 +38,6 @@ func testKindsAndParents(f *fixture) {
 	f.equal("children of no name", children(""), []string(nil))
 	f.equal("chats", list(session.KindChat), []string{"heartbeat:notes"})
 	f.equal("two kinds", list(session.KindSchedule, session.KindAgent, session.KindAgent), []string{"a", "b"})
-	f.equal("matches", f.search("apple", 10), []string{"a:1", "b:1", "heartbeat:notes:1"})
 
 	b := f.batch(named("b"))
 	b.Head.Kind, b.Head.Parent, b.Head.Agent, b.Head.Title = session.KindHeartbeat, "a", "ops", "Renamed"

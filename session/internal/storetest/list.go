@@ -1,7 +1,6 @@
 package storetest
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -52,57 +51,4 @@ func testList(f *fixture) {
 	users, err = f.store.Users(f.Context())
 	f.ok(err)
 	f.equal("users", slices.Sorted(slices.Values(users)), []string{session.Owner, "tied"})
-}
-
-func (f *fixture) search(words string, limit int) (found []string) {
-	f.Helper()
-	matches, err := f.store.Search(f.Context(), session.Owner, words, limit)
-	f.ok(err)
-	for _, m := range matches {
-		f.equal("title", m.Title, f.head(m.Key).Title)
-		found = append(found, fmt.Sprintf("%s:%d", m.Key.Name, m.Event.Seq))
-	}
-	return found
-}
-
-func testSearch(f *fixture) {
-	a, b := named("a"), named("b")
-	first := f.batch(a, message("", "Apple pie on the Straße"))
-	first.Head.Title = "Apple pie"
-	f.ok(f.append(first))
-	f.ok(f.append(f.batch(b,
-		&session.Event{Type: session.TypeAssistant, Text: "pineAPPLE \"ΟΔΟΣ\"\n100%"},
-		&session.Event{Type: session.TypeToolResult, Output: "apple"},
-		&session.Event{Type: session.TypeCompacted, Text: "apple"},
-		&session.Event{Type: session.TypeReport, Text: "PIE, apple"})))
-	f.say(a, "an apple")
-	beat := f.batch(named("beats"), messages("apple")...)
-	beat.Head.Kind = session.KindHeartbeat
-	f.ok(f.append(beat))
-	f.say(session.Key{User: "other", Name: "a"}, "apple")
-
-	all := []string{"a:2", "b:4", "b:1", "a:1"}
-	for limit := 1; limit <= len(all); limit++ {
-		f.equal("the newest", f.search("apple", limit), all[:limit])
-	}
-	for words, want := range map[string][]string{
-		" pie  APPLE ": {"b:4", "a:1"},
-		"STRASSE":      {"a:1"},
-		`"οδος"`:       {"b:1"},
-		"%":            {"b:1"},
-		"apple pear":   nil,
-		"source":       nil, // is in the JSON, but not in the text
-		"\x00_":        nil,
-		" ":            nil,
-	} {
-		f.equal("a search for "+words, f.search(words, 10), want)
-	}
-}
-
-func testLongSearch(f *fixture) {
-	f.say(named("old"), append([]string{"needle"}, slices.Repeat([]string{"hay"}, 600)...)...)
-	for i := range 300 {
-		f.say(named(fmt.Sprint(i)), "hay")
-	}
-	f.equal("matches", f.search("needle", 10), []string{"old:1"})
 }

@@ -207,7 +207,7 @@ func testCancelled(f *fixture) {
 	cancel()
 	f.fails(f.store.Append(ctx, f.batch(key, messages("two")...)), context.Canceled)
 	f.fails(f.store.Delete(ctx, key), context.Canceled)
-	_, err := f.store.Search(ctx, session.Owner, "one", 1)
+	_, err := f.store.Read(ctx, key, 0, 1)
 	f.fails(err, context.Canceled)
 	f.equal("log", f.texts(key), []string{"one"})
 }

@@ -33,8 +33,6 @@ func Run(t *testing.T, fresh func(testing.TB) Database) {
 		"RacingWriters":   testRacingWriters,
 		"Cancelled":       testCancelled,
 		"List":            testList,
-		"Search":          testSearch,
-		"LongSearch":      testLongSearch,
 		"Leases":          testLeases,
 		"CloseUnderLoad":  testCloseUnderLoad,
 		"Records":         testRecords,
