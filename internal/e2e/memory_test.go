@@ -19,11 +19,13 @@ func TestFactsAreSavedAndCorrected(t *testing.T) {
 			return false
 		}
 		saves.Add(1)
-		Check(t, req.Contains("I live in Oslo") && !req.Contains("from a tool"), "the save was asked with %s", req.Raw)
+		if !req.Contains("I live in Oslo") || req.Contains("from a tool") {
+			t.Errorf("want what the user said and no result of a tool in %s", req.Raw)
+		}
 		stream(w, req, "Here you are.\nFACT: Lives in Oslo.\n- FACT: Has a cat.").Finish()
 		return true
 	})
-	g.Write("page", "from a tool")
+	g.Write("page", strings.Repeat("The answer repeats this. ", 20)+"from a tool")
 	c := g.Dial("a")
 	c.Turn("hello")
 	c.Command("/new")

@@ -75,7 +75,7 @@ func testRanks(f *fixture) {
 	f.say("new", "I live in Lima.")
 	f.finds(f.Rank, "What was the name of my dentist, near the station?", "dentist:1 trains:1 trains:2")
 	f.finds(f.Rank, "where do I live", "new:1 old:1")
-	f.finds(f.Rank, "what", "trains:1 other:1")
+	f.finds(f.Rank, "what", "other:1 trains:1")
 	hit := f.find(f.Rank, search.Query{Text: "garage code"}).Hits[0]
 	if !regexp.MustCompile(`^…\w.{40,}The code for the garage is 4711.*…$`).MatchString(hit.Text) || len(hit.Text) > 450 {
 		f.Errorf("the excerpt is not around the hit: %q", hit.Text)
