@@ -49,8 +49,10 @@ func (s *Service) lead(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() {
-		for range s.host.Store.Follow(ctx, cursor, registryChanges) {
-			s.noteChange()
+		for _, err := range s.host.Store.Follow(ctx, cursor, registryChanges) {
+			if err == nil { // after an error, Follow tries again and misses nothing
+				s.noteChange()
+			}
 		}
 	})
 	l.saveChanges(ctx)

@@ -101,7 +101,10 @@ func (s *Service) submit(ctx context.Context, o order) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	for range s.host.Store.Follow(ctx, cursor, registryChanges) {
+	for _, err := range s.host.Store.Follow(ctx, cursor, registryChanges) {
+		if err != nil {
+			continue // Follow tries again, or ends with ctx
+		}
 		r, err := session.ReadRecord[registry](ctx, s.host.Store, registryRecord)
 		if err == nil && !slices.ContainsFunc(r.Orders, func(waiting order) bool { return waiting.ID == o.ID }) {
 			break
