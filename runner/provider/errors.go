@@ -28,7 +28,7 @@ func (m *Model) explain(ctx context.Context, err error, plain bool) error {
 	var passing bool
 	var wait time.Duration
 	if r, ok := errors.AsType[*wire.Refusal](err); ok {
-		told, passing = m.advise(ctx, refusal{r}, plain)
+		passing, told = m.advise(ctx, refusal{r}, plain)
 		wait = refusal{r}.retryAfter()
 	} else if u, ok := errors.AsType[*url.Error](err); ok {
 		err, passing = u.Err, !hopeless(u.Err) // without the URL, which may hold a key
@@ -48,38 +48,38 @@ func (m *Model) explain(ctx context.Context, err error, plain bool) error {
 
 const wrongAddress = "there is no model API at its address; check base_url, which usually ends in /v1"
 
-// advise says what a refusal means and what to do about it, and whether waiting
-// may do instead. plain tells that it came with status 200 in place of a stream.
-func (m *Model) advise(ctx context.Context, r refusal, plain bool) (advice error, passing bool) {
+// advise says whether a refusal may pass by itself, and what it means and what
+// to do about it. plain tells that it came with status 200 in place of a stream.
+func (m *Model) advise(ctx context.Context, r refusal, plain bool) (passing bool, advice error) {
 	switch s := r.Status; {
 	case r.tooLong() && r.window() > 0:
-		return &runner.WindowError{Window: r.window()}, false
+		return false, &runner.WindowError{Window: r.window()}
 	case r.tooLong():
-		return runner.ErrTooLong, false
+		return false, runner.ErrTooLong
 	case r.outOfQuota():
-		return m.say("the provider has no credit or quota left for it; check the account"), false
+		return false, m.say("the provider has no credit or quota left for it; check the account")
 	case r.moderated():
-		return runner.ErrModerated, false
+		return false, runner.ErrModerated
 	case r.outputTooLarge():
-		return m.say("the reply's limit is more than the account may use in a minute; lower max_tokens"), false
+		return false, m.say("the reply's limit is more than the account may use in a minute; lower max_tokens")
 	case r.tooManyTools():
-		return m.say("the provider refuses so many tools; offer fewer with the agent's tools list"), false
+		return false, m.say("the provider refuses so many tools; offer fewer with the agent's tools list")
 	case r.forbidden() || !r.busy() && s < 500 && r.Says("api key", "api_key"):
-		return m.say("the provider refuses the API key; check api_key, and that it may use this model"), false
+		return false, m.say("the provider refuses the API key; check api_key, and that it may use this model")
 	case r.unknownModel():
-		return m.say("the provider has no such model; check its name" + m.suggest(ctx)), false
+		return false, m.say("the provider has no such model; check its name" + m.suggest(ctx))
 	case plain && !r.busy() && !strings.Contains(m.base.Path, "/v"):
-		return m.say(wrongAddress), false
+		return false, m.say(wrongAddress)
 	case r.passing() && r.busy():
-		return m.say("the provider is busy or limits the rate of requests; try again shortly"), true
+		return true, m.say("the provider is busy or limits the rate of requests; try again shortly")
 	case r.passing():
-		return m.say("the provider has failed; try again shortly"), true
+		return true, m.say("the provider has failed; try again shortly")
 	case r.Says("/responses") && s != http.StatusNotFound && m.config.API == apiChat:
-		return m.say("the provider serves it on another API; set api: responses"), false
+		return false, m.say("the provider serves it on another API; set api: responses")
 	case r.IsPage() || r.unknownRoute() || s/100 == 3 || s == http.StatusNotFound || s == http.StatusMethodNotAllowed:
-		return m.say(wrongAddress), false
+		return false, m.say(wrongAddress)
 	}
-	return m.say(fmt.Sprintf("the provider refuses the request (%s); check the model's settings, or start afresh with /new", m.quote(r.Reason()))), false
+	return false, m.say(fmt.Sprintf("the provider refuses the request (%s); check the model's settings, or start afresh with /new", m.quote(r.Reason())))
 }
 
 func (m *Model) say(text string) error { return fmt.Errorf("model %s: %s", m.Name(), text) }
