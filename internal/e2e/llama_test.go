@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/pulsegate/pulsegate/internal/gatewaytest" //nolint:revive // the words that these tests are written in
 )
@@ -39,6 +40,22 @@ func startLlama(t *testing.T) (url string) {
 	return url
 }
 
+// slowTurn is [Client.Turn] for a model that may take minutes on a busy machine.
+func slowTurn(c *Client, text string) (turn Frames) {
+	c.Say(text)
+	Must(c.T, c.SetReadDeadline(time.Now().Add(10*time.Minute)))
+	for turn.Last().Type != "turn_end" {
+		_, data, err := c.ReadMessage()
+		Must(c.T, err)
+		frame := decode[Frame](c.T, string(data))
+		frame.Raw = string(data)
+		turn = append(turn, frame)
+	}
+	c.Seen = append(c.Seen, turn...)
+	Check(c.T, turn.Last().Status == "done", "the turn ended with %s", turn.Last())
+	return turn
+}
+
 // TestLlama logs each answer, for a person to read with -v.
 func TestLlama(t *testing.T) {
 	url := startLlama(t)
@@ -53,7 +70,7 @@ func TestLlama(t *testing.T) {
 
 			c := g.Dial("a")
 			ask := func(text string) Frames {
-				turn := c.Turn(text)
+				turn := slowTurn(c, text)
 				t.Logf("%.60q: %q %v", text, turn.Answer(), turn.Last().Usage)
 				Check(t, turn.Answer() == turn.Streamed(), "streamed %q", turn.Streamed())
 				return turn
