@@ -62,7 +62,8 @@ func TestLlama(t *testing.T) {
 	for _, api := range []string{"chat", "responses", "anthropic"} {
 		t.Run(api, func(t *testing.T) {
 			g := Start(t, M{
-				"model":  M{"base_url": url + "/v1", "api": api, "name": "local", "temperature": 0, "max_tokens": 150},
+				"model": M{"base_url": url + "/v1", "api": api, "name": "local", "temperature": 0, "max_tokens": 150,
+					"extra_body": M{"repeat_penalty": 1.3}},
 				"agents": M{"default": M{"prompt": "You are a helpful assistant. Answer in one sentence.", "tools": []string{}}},
 			})
 			check, err := g.Command("check", "--live", "--config", g.ConfigPath).CombinedOutput()

@@ -146,6 +146,9 @@ func (m *Model) ask(caller context.Context, p *wire.Prompt, s *stream) (reply ru
 	if err != nil {
 		return reply, cmp.Or(context.Cause(ctx), err)
 	}
+	if limit := int64(m.config.MaxTokens); m.config.API == apiResponses && limit > 0 && s.reply.Usage.Output >= limit {
+		s.reply.End = cmp.Or(s.reply.End, runner.EndLength) // llama.cpp calls such a response completed
+	}
 	s.whole, reply = true, s.reply.Result()
 	if extra := decoder.Extra(); extra != nil {
 		reply.Extra, err = json.Marshal(extra)

@@ -108,3 +108,10 @@ func withImage(m *session.Message) *session.Message {
 	m.Images = []session.Image{{MIME: "image/png", Data: []byte("PNG")}}
 	return m
 }
+
+func TestAResponseThatFillsItsLimitIsCut(t *testing.T) {
+	m := serve(t, always(responsesAnswer)).model(t, provider.Config{API: "responses", MaxTokens: 2})
+	if reply := complete(t, m, hello()); reply.End != runner.EndLength {
+		t.Errorf("the reply's end is %v", reply.End)
+	}
+}
