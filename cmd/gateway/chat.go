@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsegate/pulsegate/gateway/client"
+	"github.com/pulsegate/pulsegate/internal/zone"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -71,6 +72,9 @@ func (t *target) openSession(ctx context.Context, opts client.Options) (*client.
 	c, err := t.connect()
 	if err != nil {
 		return nil, err
+	}
+	if local := zone.Local(); local != "UTC" && local != "Etc/UTC" { // a server's zone says nothing of where its user is
+		opts.Timezone = local
 	}
 	return c.Open(ctx, opts)
 }

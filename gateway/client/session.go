@@ -47,11 +47,12 @@ func (f *Frame) Stored() bool { return !f.Time.IsZero() }
 
 // Options choose a session. All are optional.
 type Options struct {
-	Key     string        // "main" by default
-	Agent   string        // counts only for a session that is yet to begin
-	History int64         // how many of the newest stored events come first
-	Waits   bool          // the approvals and requests that still wait come before those, however old they are
-	GiveUp  time.Duration // end the session after this long without a connection; 0 for never
+	Key      string        // "main" by default
+	Agent    string        // counts only for a session that is yet to begin
+	History  int64         // how many of the newest stored events come first
+	Waits    bool          // the approvals and requests that still wait come before those, however old they are
+	Timezone string        // the user's IANA zone, such as Europe/Paris; it goes with each message
+	GiveUp   time.Duration // end the session after this long without a connection; 0 for never
 }
 
 // Session is a connection to one session. It reconnects by itself, delivers
@@ -113,7 +114,7 @@ func (s *Session) Close() {
 // m has none. An ack, a notice or an error with that id follows.
 func (s *Session) Send(m Message) (id string, err error) {
 	m.ID = cmp.Or(m.ID, rand.Text())
-	return m.ID, s.queue(request{Type: "message", ID: m.ID, Text: m.Text, Images: m.sendable().Images})
+	return m.ID, s.queue(request{Type: "message", ID: m.ID, Text: m.Text, Images: m.sendable().Images, Timezone: s.opts.Timezone})
 }
 
 // Stop queues a stop, and returns the id of the notice that will confirm it.

@@ -178,3 +178,13 @@ browserTest("streaming renders little more than the answer's length", async ({ p
   }
   assert(rendered < 10 * length, `${rendered} characters were rendered for ${length}`);
 });
+
+browserTest(
+  "a message carries the browser's time zone",
+  async ({ gateway, model, send }) => {
+    await send("hello");
+    await model.next();
+    assert.match(await gateway.api("GET", "sessions/main/events"), /"timezone":"America\/New_York"/);
+  },
+  { browser: { timezoneId: "America/New_York" } },
+);

@@ -7,6 +7,12 @@ import { reason } from "../lib/format.js";
 /** A command is meant for now: after a reload it might stop or approve something else. */
 const command = /^\s*\/\w+(\s|$)/;
 
+/** The reader's time zone, if the browser knows it. */
+function timezone() {
+  const name = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return name === "Etc/Unknown" ? undefined : name;
+}
+
 /** @type {Promise<IDBDatabase> | undefined} */
 let database;
 
@@ -104,7 +110,13 @@ export class Outbox {
     const { id, text, images, agent } = letter;
     try {
       /** @type {{seq?: number, notice?: string}} */
-      const receipt = await call("POST", `${sessionPath(letter.session)}/messages`, { id, text, images, agent });
+      const receipt = await call("POST", `${sessionPath(letter.session)}/messages`, {
+        id,
+        text,
+        images,
+        agent,
+        timezone: timezone(),
+      });
       letter.seq = receipt.seq;
       this.onDelivery(letter, receipt.notice);
       this.discard(letter);
