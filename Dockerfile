@@ -5,10 +5,12 @@ RUN go mod download
 COPY . .
 RUN make build
 
-# Not a bare image: the agent's commands need a shell and everyday tools.
+# Not a bare image: the agent's commands need a shell and everyday tools, and many MCP servers need npx.
 FROM debian:stable-slim
+# Further Debian packages, such as chromium for a browser.
+ARG PACKAGES
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client procps python3 \
+ && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client procps python3 nodejs npm $PACKAGES \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 10001 --create-home pulsegate \
  && install -d -o pulsegate -m 700 /var/lib/pulsegate /var/lib/pulsegate/workspaces

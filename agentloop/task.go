@@ -97,7 +97,7 @@ func (h *host) Tasks() (infos []tools.TaskInfo) {
 		info := tools.TaskInfo{ID: stored.ID, Title: stored.Title, Started: stored.Started, Status: stored.Status}
 		switch local := h.owner.work.task(stored.ID); {
 		case local != nil && local.Recent != nil:
-			info.Recent = local.Recent()
+			info.Recent, info.Input = local.Recent(), local.Input
 		case local == nil && stored.Status == "":
 			info.Recent = "(it runs on another node; its output comes when it ends)"
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/runner"
@@ -45,7 +46,7 @@ func (g *Gateway) agent(ctx context.Context, state *session.State) (runner.Agent
 		return runner.Agent{}, err
 	}
 	settings := s.Config.Agents[state.Agent]
-	prompt := cmp.Or(settings.Prompt, defaultPrompt)
+	prompt := cmp.Or(settings.Prompt, defaultPrompt) + fmt.Sprintf("\n\nYour workspace is %s, on %s/%s.", workspace, runtime.GOOS, runtime.GOARCH)
 	if notes := memory.Prompt(workspace); notes != "" {
 		prompt += "\n\n" + notes
 	}

@@ -30,7 +30,7 @@ func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
 	approvals := egress.Approvals{Records: g.store}
 	s := &toolbox{shell: newShell(cfg, approvals), mask: mask.Hide(append(cfg.SecretValues(), g.token))}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
-	fetch := web.Fetch(cfg.Tools.WebFetch, web.Options{AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Log: g.store, Configured: cfg.TextFor})
+	fetch := web.Fetch(cfg.Tools.WebFetch, web.Options{AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Documents: documents(cfg), Log: g.store, Configured: cfg.TextFor})
 	s.tools = append(memory.WarnOfCuts(g.fileAndSearchTools(cfg)), fetch, g.index.Tool(g.zones.Location), g.wake.Tool(), tools.SpawnAgent())
 	for _, tool := range g.opts.Tools {
 		if slices.ContainsFunc(slices.Concat(s.tools, s.ownerShell), func(t tools.Tool) bool { return t.Name == tool.Name }) {

@@ -61,7 +61,8 @@ type Task struct {
 	Source session.Source
 	Title  string
 	Run    func(ctx context.Context) (string, error)
-	Recent func() string // the latest output; may be nil
+	Recent func() string                                // the latest output; may be nil
+	Input  func(ctx context.Context, text string) error // passes text to the work; nil if it takes none
 }
 
 // TaskInfo is the state of a task.
@@ -71,6 +72,7 @@ type TaskInfo struct {
 	Started time.Time
 	Status  session.Status // "" while it runs
 	Recent  string
+	Input   func(ctx context.Context, text string) error // the task's, while it runs on this node
 }
 
 // Denial returns the [ErrDenied] that a decision amounts to, or nil if it is a yes.

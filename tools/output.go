@@ -48,6 +48,7 @@ type Output struct {
 	file       *os.File // nil while the output is short
 	name       string   // of file, in the workspace
 	fileErr    error
+	closed     bool
 }
 
 // NewOutput returns an empty Output, which touches no file until it grows long.
@@ -69,7 +70,7 @@ func (c Call) Bound(text string) string {
 func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.size+int64(len(p)) > 2*endSize {
+	if o.file != nil || o.size+int64(len(p)) > 2*endSize {
 		o.spill(p)
 	}
 	o.size += int64(len(p))
@@ -110,6 +111,7 @@ func (o *Output) createFile() error {
 func (o *Output) Close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.closed = true
 	if o.file != nil {
 		o.fileErr = cmp.Or(o.fileErr, o.file.Close())
 		o.file = nil
@@ -124,23 +126,36 @@ func (o *Output) String() string {
 	if o.size <= 2*endSize {
 		return validText(string(o.head) + string(o.tail))
 	}
-	rest := "read_file " + o.name + " has all of it"
-	if o.fileErr != nil {
-		rest = fmt.Sprintf("it could not be saved: %.200s", o.fileErr)
-	} else if o.size > MaxSpill {
-		rest = fmt.Sprintf("read_file %s has the first %d MB", o.name, MaxSpill>>20)
-	}
 	return validText(fmt.Sprintf("%s\n[… the middle of %d bytes is left out; %s …]\n%s",
-		o.head, o.size, rest, fromRune(last(o.tail, endSize))))
+		o.head, o.size, o.whereabouts(), fromRune(last(o.tail, endSize))))
 }
 
-// Recent returns the last 2 kB of the output so far, as valid UTF-8.
+// Recent returns the last 2 kB of the output so far, as valid UTF-8. If there is more, it says where that is saved.
 func (o *Output) Recent() string {
 	const size = 2 << 10
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	recent := slices.Concat(last(o.head, size), last(o.tail, size))
-	return validText(string(fromRune(last(recent, size))))
+	recent := validText(string(fromRune(last(slices.Concat(last(o.head, size), last(o.tail, size)), size))))
+	if o.size <= size {
+		return recent
+	}
+	if !o.closed {
+		o.spill(nil)
+	}
+	return fmt.Sprintf("[… the end of %d bytes; %s …]\n%s", o.size, o.whereabouts(), recent)
+}
+
+// whereabouts tells how to read the whole output.
+func (o *Output) whereabouts() string {
+	switch {
+	case o.fileErr != nil:
+		return fmt.Sprintf("it could not be saved: %.200s", o.fileErr)
+	case o.name == "":
+		return "the result has all of it"
+	case o.size > MaxSpill:
+		return fmt.Sprintf("read_file %s has the first %d MB", o.name, MaxSpill>>20)
+	}
+	return "read_file " + o.name + " has all of it"
 }
 
 // validText never makes text longer, so limits in bytes still hold.

@@ -48,7 +48,7 @@ func TestOutputIsTheSameHoweverItIsWritten(t *testing.T) {
 		}
 		o.Close()
 		text := o.String()
-		if !utf8.ValidString(text) || !strings.HasPrefix(text, "HEAD") || !strings.HasSuffix(text, "TAIL") || !strings.HasSuffix(text, o.Recent()) {
+		if !utf8.ValidString(text) || !strings.HasPrefix(text, "HEAD") || !strings.HasSuffix(text, "TAIL") || !strings.HasSuffix(o.Recent(), "TAIL") {
 			t.Fatalf("an end is lost or the text is invalid: %q", text)
 		}
 		if text != strings.ToValidUTF8(whole, "?") && spilled(workspace, text) != whole {

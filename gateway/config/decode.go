@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -127,10 +128,15 @@ func (d *decoder) fields(n *node, v reflect.Value) error {
 	for _, e := range n.entries {
 		field, known := fields[e.key.text]
 		switch {
+		case d.inMCPServer() && e.key.text == "command" && e.value.kind == kindList:
+			return d.errorAt(e.key, errors.New("command is the program alone; put the rest of the list in args"))
 		case known:
 			if err := d.child(e.key.text, e.value, field); err != nil {
 				return err
 			}
+		case d.inMCPServer() && mayRestrict(e.key.text):
+			return d.errorAt(e.key, fmt.Errorf("%s is another client's key, and may restrict the server there; "+
+				"write disabled, include, exclude, approve or sandbox in its place", quoteKey(e.key.text)))
 		case d.inMCPServer():
 			d.warnings = append(d.warnings, d.errorAt(e.key, foreignKey(e.key.text, fields)))
 		default:
@@ -151,6 +157,12 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 		}
 	}
 	return fields
+}
+
+// mayRestrict reports whether a server could do more than was meant if a key were ignored.
+func mayRestrict(key string) bool {
+	words := []string{"enable", "disable", "active", "allow", "deny", "block", "exclude", "include", "filter", "readonly", "read_only", "sandbox", "approval", "permission"}
+	return key != "alwaysAllow" && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
 }
 
 // foreignKey is [unknownKey] for the entry of an MCP server.

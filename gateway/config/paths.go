@@ -61,6 +61,7 @@ func (c *Config) fillPaths() (first error) {
 		c.Agents[name] = agent
 	}
 	for name, server := range c.MCPServers {
+		server = server.Native()
 		// A bare name is looked up in PATH, and a relative path in cwd if there is one.
 		if strings.HasPrefix(server.Command, "~/") || strings.HasPrefix(server.Command, ".") && server.Cwd == "" {
 			resolve(&server.Command, "mcpServers", name, "command")

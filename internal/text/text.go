@@ -8,8 +8,10 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"mime"
 	"strings"
 
+	"github.com/gabriel-vasile/mimetype"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -32,6 +34,17 @@ func Lookup(name string) (encoding.Encoding, error) {
 		return UTF8, nil
 	}
 	return enc, nil
+}
+
+// Declared returns the name of the encoding that an HTML or XML file has by its first bytes, or "".
+func Declared(head []byte) string {
+	if declaration, _, found := bytes.Cut(head, []byte("?>")); found && bytes.HasPrefix(head, []byte("<?xml")) {
+		head = declaration // the library names no encoding for a kind of XML that it knows, such as a feed
+	} else {
+		head = append([]byte("<html>"), head...) // nor for a page that begins in a way that it does not
+	}
+	_, params, _ := mime.ParseMediaType(mimetype.Detect(head).String())
+	return params["charset"]
 }
 
 // NewReader reads r as UTF-8, with no byte-order mark. enc is for bytes that have no such mark.

@@ -55,7 +55,11 @@ func (p *Pool) callTool(ctx context.Context, call tools.Call, server, tool strin
 	if err != nil {
 		return tools.Result{}, err
 	}
-	return result.render()
+	rendered, err := result.render()
+	if own := s.config.ownFolder(); own != "" {
+		rendered.Text = handOver(rendered.Text, own, call.Workspace)
+	}
+	return rendered, err
 }
 
 // admit returns the server for a call, once any approval is given. It goes by

@@ -57,6 +57,8 @@ type ServerConfig struct {
 	ExcludeTools  []string `yaml:"excludeTools"`
 	DisabledTools []string `yaml:"disabledTools"`
 
+	ForeignKeys `yaml:",inline"`
+
 	place place
 }
 
@@ -72,9 +74,13 @@ type OAuthConfig struct {
 
 // Validate reports the first mistake. A disabled server has none.
 func (c ServerConfig) Validate() error {
+	_, _, toolsErr := toolLists(c.Tools)
+	c = c.Native()
 	switch via := c.via(); {
 	case c.Disabled:
 		return nil
+	case toolsErr != nil:
+		return toolsErr
 	case (c.Command == "") == (c.address() == ""):
 		return errors.New("set either command or url")
 	case !slices.Contains([]string{"", viaStdio, viaHTTP, viaSSE}, via):
@@ -88,7 +94,7 @@ func (c ServerConfig) Validate() error {
 	case c.CallTimeout < 0 || c.StartTimeout < 0:
 		return errors.New("call_timeout and start_timeout must not be negative")
 	}
-	for key, patterns := range map[string][]string{"include": c.included(), "exclude": c.excluded(), "approve": c.Approve} {
+	for key, patterns := range map[string][]string{"include": c.Include, "exclude": c.excluded(), "approve": c.Approve} {
 		for _, pattern := range patterns {
 			if _, err := path.Match(pattern, ""); err != nil {
 				return fmt.Errorf("%s has the malformed pattern %q", key, pattern)
@@ -111,22 +117,21 @@ func (c ServerConfig) via() string {
 	switch via := strings.ToLower(cmp.Or(c.Type, c.Transport, c.TransportType)); {
 	case via == "streamablehttp", via == "streamable-http", via == "streamable_http":
 		return viaHTTP
-	case via == "" && c.Command != "":
+	case via == "remote":
+		return ""
+	case via == "local", via == "" && c.Command != "":
 		return viaStdio
 	default:
 		return via
 	}
 }
 
-func (c ServerConfig) included() []string { return slices.Concat(c.Include, c.IncludeTools) }
-
 func (c ServerConfig) excluded() []string {
 	return slices.Concat(c.Exclude, c.ExcludeTools, c.DisabledTools)
 }
 
 func (c ServerConfig) offers(tool string) bool {
-	included := c.included()
-	return !c.Disabled && (len(included) == 0 || matches(included, tool)) && !matches(c.excluded(), tool)
+	return !c.Disabled && (len(c.Include) == 0 || matches(c.Include, tool)) && !matches(c.excluded(), tool)
 }
 
 func matches(patterns []string, tool string) bool {

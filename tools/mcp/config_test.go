@@ -47,3 +47,25 @@ func TestValidateNamesTheKey(t *testing.T) {
 		lacks(t, text, "hunter2")
 	}
 }
+
+func TestOtherClientsRestrictionsHold(t *testing.T) {
+	t.Parallel()
+	for keys, want := range map[string]string{
+		`"type": "remote", "tools": ["look"]`:                         "[mcp_s_look]",
+		`"tools": {"include": ["look", "env"], "exclude": ["env"]}`:   "[mcp_s_look]",
+		`"enabled_tools": ["look", "env"], "disabled_tools": ["env"]`: "[mcp_s_look]",
+		`"enabled": true, "allowedTools": ["look"]`:                   "[mcp_s_look]",
+		`"enabled": false`:   "[]",
+		`"isActive": false`:  "[]",
+		`"enabledTools": []`: "[]",
+		`"tools": []`:        "[]",
+	} {
+		config := parseConfig(t, `{"url": "`+serve(t, newSite(t))+`/mcp", `+keys+`}`)
+		gt.Must(t, config.Validate())
+		equal(t, keys+fmt.Sprint(start(t, config).names()), keys+want)
+	}
+	local := parseConfig(t, `{"type": "local", "command": "x", "environment": {"A": "b"}, "sandboxEnabled": true}`)
+	gt.Must(t, local.Validate())
+	equal(t, fmt.Sprint(local.Native().Env, local.Native().Sandbox), "map[A:b] true")
+	contains(t, fmt.Sprint(parseConfig(t, `{"command": "x", "tools": {"delete": false}}`).Validate()), "write include")
+}

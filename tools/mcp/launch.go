@@ -3,6 +3,7 @@ package mcp
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/pulsegate/pulsegate/internal/proc"
 )
@@ -19,6 +20,12 @@ type place struct {
 // launch starts a local server on the streams of spec. stop returns once nothing of it is left.
 func (c ServerConfig) launch(spec proc.Spec) (p *proc.Process, stop func(), err error) {
 	spec.Path, spec.Args, spec.Dir = c.Command, c.Args, c.Cwd
+	if own := c.ownFolder(); own != "" {
+		if err := os.MkdirAll(own, 0o700); err != nil {
+			return nil, nil, err
+		}
+		spec.Dir = own
+	}
 	if !c.Sandbox {
 		spec.Env = proc.BasicEnv()
 	}

@@ -21,6 +21,7 @@ const loginTimeout = 10 * time.Minute
 // for the user's browser, waits on loopback for the browser to come back, and
 // keeps the tokens in tokenDir, where a running [Pool] finds them.
 func Login(ctx context.Context, name string, config ServerConfig, tokenDir string, show func(url string)) error {
+	config = config.Native()
 	config.Disabled = false
 	if err := config.Validate(); err != nil {
 		return err

@@ -61,7 +61,7 @@ func (p *Pool) Update(configs map[string]ServerConfig) {
 	names := slices.Sorted(maps.Keys(configs))
 	p.servers, p.resourceTools = nil, map[string][]tools.Tool{}
 	for _, name := range names {
-		s, config := retired[name], configs[name]
+		s, config := retired[name], configs[name].Native()
 		config.place = place{p, name}
 		if s != nil && reflect.DeepEqual(s.config, config) {
 			delete(retired, name)

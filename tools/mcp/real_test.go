@@ -7,7 +7,10 @@ package mcp_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -77,4 +80,30 @@ func TestRealFilesystem(t *testing.T) {
 
 	gt.Must(t, os.WriteFile(dir+"/a.png", []byte("\x89PNG\r\n\x1a\n"), 0o600))
 	equal(t, b.use("mcp_s_read_media_file", fmt.Sprintf(`{"path":%q}`, dir+"/a.png")), "[image/png, 8 bytes]")
+}
+
+func TestRealPlaywright(t *testing.T) {
+	chromium, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Skip(err)
+	}
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<!doctype html><script>document.write("<h1>Made by " + "a script</h1>")</script>`)
+	}))
+	defer site.Close()
+	program, err := filepath.Abs("testdata/node_modules/@playwright/mcp/cli.js")
+	gt.Must(t, err)
+	g := gt.Start(t, gt.M{"mcpServers": gt.M{"browser": gt.M{
+		"command": "node", "args": []string{program, "--headless", "--isolated", "--no-sandbox", "--executable-path", chromium},
+	}}})
+	c := g.Dial("a")
+	gt.Eventually(t, "the server is ready", func() bool { return strings.Contains(c.Command("/tools"), "browser_navigate") })
+	saved := func(tool string, args gt.M) string {
+		output := c.Use("mcp_browser_"+tool, args).Output
+		path := regexp.MustCompile(`\]\((\S+)\)`).FindStringSubmatch(output)
+		gt.Check(t, path != nil, "%s names no file: %s", tool, output)
+		return c.Use("read_file", gt.M{"path": path[1]}).Output
+	}
+	contains(t, saved("browser_navigate", gt.M{"url": site.URL}), "Made by a script")
+	contains(t, saved("browser_take_screenshot", gt.M{"filename": "shot.png", "type": "png", "scale": "css"}), "An image: image/png")
 }

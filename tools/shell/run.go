@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pulsegate/pulsegate/internal/proc"
+	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/tools"
 	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
-const noOutput = "(no output)"
+const (
+	noOutput     = "(no output)"
+	liveInterval = 500 * time.Millisecond
+)
 
 // command is a script that is cleared to run.
 type command struct {
@@ -23,7 +28,9 @@ type command struct {
 	sandboxed bool
 	timeout   time.Duration // 0 for none
 	expiry    func() time.Time
-	output    *tools.Output
+	output    *log
+	tty       *tty              // nil: it has no input
+	progress  func(text string) // nil: nobody watches
 }
 
 // result is how a command went.
@@ -50,13 +57,11 @@ func (s *Shell) report(ctx context.Context, c command) (string, error) {
 
 // run returns when every process and connection of the command is gone.
 func (s *Shell) run(ctx context.Context, c command) (r result, err error) {
-	defer c.output.Close()
+	defer c.output.close()
 	if ctx.Err() != nil {
 		return r, context.Cause(ctx)
 	}
-	output := s.mask().Writer(c.output) // before it is cut or saved
-	defer output.Flush()                //nolint:errcheck // an Output never fails
-	spec := proc.Spec{Path: "/bin/sh", Args: shellArgs(c.script), Dir: c.workspace, Stdout: output, Stderr: output, Expiry: c.expiry}
+	spec := proc.Spec{Path: "/bin/sh", Args: shellArgs(c.script), Dir: c.workspace, Stdout: c.output, Stderr: c.output, Expiry: c.expiry}
 	clock := startClock(c.timeout)
 	if ask := c.caller.Ask; ask != nil {
 		c.caller.Ask = func(ctx context.Context, q tools.Question) (tools.Answer, error) {
@@ -74,12 +79,40 @@ func (s *Shell) run(ctx context.Context, c command) (r result, err error) {
 	} else {
 		spec.Env = slices.Concat(s.env(), s.secretEnv(c.caller.User, func(_ string, secret egress.Secret) string { return secret.Value }))
 	}
+	if c.tty != nil {
+		release, err := c.tty.connect(&spec)
+		if err != nil {
+			return r, err
+		}
+		defer release()
+	}
 	p, err := proc.Start(spec)
 	if err != nil {
 		return r, err
 	}
+	if c.progress != nil {
+		defer c.showLive()()
+	}
 	r.Exit, err = await(ctx, p, clock, c.timeout)
 	return r, err
+}
+
+// showLive reports the end of the output whenever that has changed, until stop is called.
+func (c command) showLive() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for shown := ""; wait.Sleep(ctx, liveInterval); {
+			if now := c.output.live(); now != shown {
+				c.progress(now)
+				shown = now
+			}
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
 }
 
 func await(ctx context.Context, p *proc.Process, clock *clock, timeout time.Duration) (proc.Exit, error) {

@@ -90,7 +90,7 @@ func (s *Shell) Check(ctx context.Context, workspace, script string) (output str
 	_, unsupported := proc.Sandboxing()
 	c := command{
 		script: script, workspace: workspace, caller: egress.Caller{User: session.Owner, Named: namedIn(script, workspace)},
-		sandboxed: unsupported == nil, timeout: s.timeout(), output: tools.Call{Workspace: workspace}.NewOutput(),
+		sandboxed: unsupported == nil, timeout: s.timeout(), output: newLog(tools.Call{Workspace: workspace}.NewOutput(), s.mask()),
 	}
 	r, err := s.run(ctx, c)
 	output = c.output.String()
@@ -107,7 +107,7 @@ func (s *Shell) timeout() time.Duration { return cmp.Or(s.config.Timeout, defaul
 
 // admit decides how a call's script may run, and asks for an approval if it needs one.
 func (s *Shell) admit(ctx context.Context, call tools.Call, script string) (command, error) {
-	c := command{script: script, workspace: call.Workspace, expiry: call.Expiry, output: call.NewOutput()}
+	c := command{script: script, workspace: call.Workspace, expiry: call.Expiry, output: newLog(call.NewOutput(), s.mask())}
 	c.caller = egress.Caller{User: call.Session.User, Ask: call.Host.Await}
 	if strings.TrimSpace(script) == "" {
 		return c, errors.New("the command is empty")

@@ -25,10 +25,11 @@ type args = map[string]any
 // host is a session that answers approvals with its verdict, and leaves running its tasks to the test.
 type host struct {
 	tools.Host
-	verdict error
-	asked   int
-	tasks   []tools.Task
-	await   func(context.Context, tools.Question) (tools.Answer, error) // nil says no
+	verdict  error
+	asked    int
+	progress func(string)
+	tasks    []tools.Task
+	await    func(context.Context, tools.Question) (tools.Answer, error) // nil says no
 }
 
 func (h *host) Await(ctx context.Context, q tools.Question) (tools.Answer, error) {
@@ -43,6 +44,12 @@ func (h *host) Ask(context.Context, tools.Question) (tools.Answer, error) {
 	return tools.Answer{}, h.verdict
 }
 
+func (h *host) Progress(text string) {
+	if h.progress != nil {
+		h.progress(text)
+	}
+}
+
 func (h *host) StartTask(_ context.Context, task tools.Task) (string, error) {
 	h.tasks = append(h.tasks, task)
 	return fmt.Sprint("t", len(h.tasks)), nil
@@ -50,7 +57,7 @@ func (h *host) StartTask(_ context.Context, task tools.Task) (string, error) {
 
 func (h *host) Tasks() (infos []tools.TaskInfo) {
 	for i, task := range h.tasks {
-		infos = append(infos, tools.TaskInfo{ID: fmt.Sprint("t", i+1), Title: task.Title, Started: time.Now(), Recent: task.Recent()})
+		infos = append(infos, tools.TaskInfo{ID: fmt.Sprint("t", i+1), Title: task.Title, Started: time.Now(), Recent: task.Recent(), Input: task.Input})
 	}
 	return infos
 }

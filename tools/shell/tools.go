@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
 
-// Tools returns exec, background_run, background_status and background_cancel, or none if the mode is off.
+// Tools returns exec and the background tools, or none if the mode is off.
 func (s *Shell) Tools() []tools.Tool {
 	if s.config.Mode == ModeOff {
 		return nil
@@ -22,6 +24,7 @@ func (s *Shell) Tools() []tools.Tool {
 		tools.New("background_run", "Like exec, but returns a task id at once and has no time limit. "+
 			"For servers, and long commands whose result you do not need next. The result arrives by itself: do not poll.", s.backgroundRun),
 		tools.New("background_status", "List background tasks with their state and recent output.", backgroundStatus),
+		tools.New("background_input", "Type into a task that has a terminal, and see its output.", s.backgroundInput),
 		tools.New("background_cancel", "End a background task.", backgroundCancel),
 	}
 }
@@ -40,11 +43,13 @@ func (s *Shell) exec(ctx context.Context, call tools.Call, args execArgs) (strin
 		return "", err
 	}
 	c.timeout = cmp.Or(time.Duration(min(args.Timeout, maxTimeout.Seconds())*float64(time.Second)), s.timeout())
+	c.progress = call.Host.Progress
 	return s.report(ctx, c)
 }
 
 type runArgs struct {
-	Command string `json:"command"`
+	Command  string `json:"command"`
+	Terminal bool   `json:"terminal,omitempty" jsonschema:"for a program that takes input"`
 }
 
 func (s *Shell) backgroundRun(ctx context.Context, call tools.Call, args runArgs) (string, error) {
@@ -52,12 +57,17 @@ func (s *Shell) backgroundRun(ctx context.Context, call tools.Call, args runArgs
 	if err != nil {
 		return "", err
 	}
-	id, err := call.Host.StartTask(ctx, tools.Task{
+	task := tools.Task{
 		Source: session.SourceBackground,
 		Title:  fmt.Sprintf("%.200s", strings.Join(strings.Fields(args.Command), " ")),
 		Run:    func(ctx context.Context) (string, error) { return s.report(ctx, c) },
-		Recent: c.output.Recent,
-	})
+		Recent: c.output.recent,
+	}
+	if args.Terminal {
+		c.tty = newTTY()
+		task.Input = c.tty.enter
+	}
+	id, err := call.Host.StartTask(ctx, task)
 	if err != nil {
 		return "", err
 	}
@@ -81,6 +91,28 @@ func backgroundStatus(_ context.Context, call tools.Call, args statusArgs) (stri
 		return "", fmt.Errorf("there is no task %q; leave out task_id to list them", args.TaskID)
 	}
 	return cmp.Or(strings.Join(reports, "\n\n"), "There are no background tasks."), nil
+}
+
+type inputArgs struct {
+	TaskID string `json:"task_id"`
+	Text   string `json:"text" jsonschema:"end a line with \\n; \\u0003 is Ctrl-C"`
+}
+
+func (s *Shell) backgroundInput(ctx context.Context, call tools.Call, args inputArgs) (string, error) {
+	tasks := call.Host.Tasks()
+	i := slices.IndexFunc(tasks, func(task tools.TaskInfo) bool { return task.ID == args.TaskID })
+	if i < 0 || tasks[i].Input == nil {
+		return "", fmt.Errorf("no task %q runs on this node with a terminal; start one with terminal set", args.TaskID)
+	}
+	// What is typed into a shell is a command, so it needs the same approval.
+	if _, err := s.admit(ctx, call, "input"); err != nil {
+		return "", err
+	}
+	if err := tasks[i].Input(ctx, args.Text); err != nil {
+		return "", err
+	}
+	wait.Sleep(ctx, liveInterval) // for the program's response
+	return backgroundStatus(ctx, call, statusArgs{args.TaskID})
 }
 
 type cancelArgs struct {

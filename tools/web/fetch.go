@@ -2,26 +2,20 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"mime"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pulsegate/pulsegate/internal/proc/sandbox"
 	"github.com/pulsegate/pulsegate/tools"
+	"github.com/pulsegate/pulsegate/tools/document"
 	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
@@ -56,6 +50,7 @@ func (c Config) Validate() error {
 type Options struct {
 	AllowHosts []string // as for [egress.ParsePattern]
 	Approvals  egress.Approvals
+	Documents  document.Reader
 	// A URL needs no approval if it stands, as it is, in the log or in what the config says to the agent.
 	Log        Log
 	Configured func(agent string) []string
@@ -68,7 +63,7 @@ type fetchArgs struct {
 // Fetch returns the web_fetch tool.
 func Fetch(c Config, opts Options) tools.Tool {
 	policy := egress.New(egress.Config{Hosts: opts.AllowHosts, Networks: c.AllowNetworks, Approvals: opts.Approvals, Env: os.Environ()})
-	tool := tools.New("web_fetch", "Get a public web page as Markdown.", func(ctx context.Context, call tools.Call, args fetchArgs) (string, error) {
+	tool := tools.New("web_fetch", "Get a public web page or document as text.", func(ctx context.Context, call tools.Call, args fetchArgs) (string, error) {
 		address := strings.TrimSpace(args.URL)
 		u, err := url.Parse(address)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -118,7 +113,7 @@ func (f fetch) run(ctx context.Context) (string, error) {
 	}
 	defer resp.Body.Close()
 
-	text, err := read(ctx, resp)
+	text, err := f.read(ctx, resp)
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Sprintf("%.2000s", text), fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
@@ -155,37 +150,4 @@ func (f fetch) admit(req *http.Request) error {
 		}
 	}
 	return f.access.Admit(req.Context(), target)
-}
-
-// read returns a response as text: HTML as Markdown, other text as it is, and a description of anything else.
-func read(ctx context.Context, resp *http.Response) (string, error) {
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
-	if err != nil || len(body) == 0 {
-		return "", err
-	}
-	contentType := cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(body))
-	media, params, _ := mime.ParseMediaType(contentType) // a malformed one counts as text
-	isHTML := media == "text/html" || media == "application/xhtml+xml"
-	if !isHTML && params["charset"] == "" {
-		contentType = "text/plain; charset=utf-8" // only HTML has another default
-	}
-	encoding, name, certain := charset.DetermineEncoding(body, contentType)
-	if !certain && name == "windows-1252" && utf8.Valid(body) { // a guess from 1,024 bytes
-		encoding = unicode.UTF8
-	}
-	decoded, err := encoding.NewDecoder().Bytes(body[:min(len(body), maxBody)])
-	if err != nil {
-		return "", err
-	}
-	if media == "application/pdf" || !isHTML && bytes.IndexByte(decoded, 0) >= 0 {
-		return fmt.Sprintf("[Not text, but %.100s.]", media), nil
-	}
-	text, cut := strings.TrimPrefix(string(decoded), "\ufeff"), false
-	if isHTML {
-		text, cut, err = markdown(ctx, text, resp.Request.URL)
-	}
-	if cut || len(body) > maxBody {
-		text += cutNote
-	}
-	return text, err
 }

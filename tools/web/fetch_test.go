@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -79,7 +80,19 @@ func TestMarkdown(t *testing.T) {
 	}
 }
 
+func sample(t *testing.T, name string) string {
+	data, err := os.ReadFile("../document/testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
 func TestContentTypes(t *testing.T) {
+	const (
+		feed = `<?xml version="1.0" encoding="Shift_JIS"?><rss version="2.0"><channel><title>`
+		lost = "\n\n[The page does not say its right encoding; each \ufffd stands for characters that were lost.]"
+	)
 	ascii := "<style>" + strings.Repeat("p{}", 700) + "</style>"
 	late := strings.Repeat(" ", 2000) + `{"a":"<b>é</b>"}`
 	for _, c := range [][3]string{
@@ -87,7 +100,7 @@ func TestContentTypes(t *testing.T) {
 		{"text/html", "<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "日本"},
 		{"text/html", "<meta charset=iso-8859-1>" + ascii + "<p>caf\xe9", "café"},
 		{"text/html", ascii + "<p>café", "café"},
-		{"text/html", ascii + "<p>caf\xe9", "café"},
+		{"text/html", ascii + "<p>caf\xe9", "caf\ufffd" + lost},
 		{"text/html", strings.Repeat("\n", 2000) + "<p>café", "café"},
 		{"text/html", "<p>caf\xe9 noir", "café noir"},
 		{"text/html", "\xff\xfe<\x00p\x00>\x00\xe9\x00", "é"},
@@ -95,11 +108,14 @@ func TestContentTypes(t *testing.T) {
 		{"text/html", `<base href="https://example.com/a/"><a href=b>c</a>`, "[c](https://example.com/a/b)"},
 		{"text/html", "<table><tr><td><h1>a</h1><p>b<td>c</table>", "# a\n\nb\n\nc"},
 		{"application/json", late, late},
-		{"text/plain", "\ufeffa\xffb", "a\ufffdb"},
+		{"text/plain", "\ufeffa\xffb", "a\ufffdb" + lost},
+		{"application/rss+xml", feed + "\x93\xfa\x96\x7b", feed + "日本"},
+		{"text/html", "<p>10<sup>3</sup> H<sub>2</sub>O <del>$9</del> $5", "10<sup>3</sup> H<sub>2</sub>O <del>$9</del> $5"},
+		{"text/html", "<div id=app></div><script src=app.js></script>", "[The page has no text without JavaScript, which is not run here.]"},
 		{"text/plain", "\xff\xfeh\x00i\x00", "hi"},
 		{"text/html", "", "[The page has no text.]"},
 		{"image/png", "\x89PNG\r\n\x1a\n\x00", "[Not text, but image/png.]"},
-		{"application/pdf", "%PDF-1.7", "[Not text, but application/pdf.]"},
+		{"application/vnd.openxmlformats-officedocument.presentationml.presentation", sample(t, "plan.pptx"), sample(t, "plan.pptx.txt")},
 	} {
 		if got, err := fetch(t.Context(), loopback, page(t, c[0], c[1])); got != c[2] || err != nil {
 			t.Errorf("%s %.50q: got %q, %v", c[0], c[1], got, err)

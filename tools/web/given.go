@@ -21,7 +21,7 @@ const (
 )
 
 // sources are the tools whose results give URLs. What others return, the model may have written.
-var sources = []string{"web_fetch"}
+var sources = []string{"web_fetch", "web_search"}
 
 // Log is the part of a [session.Store] in which web_fetch finds the URLs that were given.
 type Log interface {
@@ -108,9 +108,14 @@ func wordsOfUser(e *session.Event) []string {
 // mayEcho reports whether the model could have put the URL into a call's result:
 // by a server of its own, or by sending it to a page that repeats its query.
 func (s search) mayEcho(call session.Call) bool {
-	var args fetchArgs
+	var args struct{ URL, Query string }
 	if json.Unmarshal(call.Args, &args) != nil {
 		return true
+	}
+	if call.Name == "web_search" { // naming a site in the query is usual, so only more of the URL counts
+		path, query := strings.Trim(s.url.Path, "/"), strings.ToLower(args.Query)
+		return strings.Contains(query, strings.ToLower(s.url.Hostname())) &&
+			(path == "" || s.url.RawQuery != "" || strings.Contains(query, strings.ToLower(path)))
 	}
 	page, err := url.Parse(strings.TrimSpace(args.URL))
 	if err != nil {

@@ -30,6 +30,9 @@ func markdown(ctx context.Context, page string, address *url.URL) (text string, 
 	if simple.title != "" {
 		text = "Title: " + simple.title + "\n\n"
 	}
+	if len(bytes.TrimSpace(converted)) == 0 && strings.Contains(page, "<script") {
+		text += "[The page has no text without JavaScript, which is not run here.]"
+	}
 	return text + string(converted), cut, nil
 }
 

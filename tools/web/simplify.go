@@ -35,6 +35,11 @@ func maxOpen(tag atom.Atom) int {
 	return 0
 }
 
+// marksMeaning reports whether a tag stays in the text. Without them 10³ reads as 103, and an old price as the present one.
+func marksMeaning(tag atom.Atom) bool {
+	return tag == atom.Sup || tag == atom.Sub || tag == atom.Del || tag == atom.S || tag == atom.Strike
+}
+
 // simplifier reduces a page to its text and the tags that shape it. The parser
 // and the converter take more than linear time and memory on some shapes of
 // page, so they are given none with unbounded depth or numbers of tags.
@@ -95,6 +100,9 @@ func (s *simplifier) start(tokens *html.Tokenizer, kind html.TokenType) {
 	case atom.Button, atom.Label:
 		s.html.WriteByte(' ')
 	default:
+		if marksMeaning(tag) {
+			s.text("<" + tag.String() + ">")
+		}
 		limit := maxOpen(tag)
 		if limit == 0 {
 			return
@@ -112,6 +120,9 @@ func (s *simplifier) start(tokens *html.Tokenizer, kind html.TokenType) {
 }
 
 func (s *simplifier) end(tag atom.Atom) {
+	if marksMeaning(tag) {
+		s.text("</" + tag.String() + ">")
+	}
 	depth := s.open[tag]
 	if depth == 0 {
 		return

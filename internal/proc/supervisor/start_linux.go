@@ -97,6 +97,7 @@ func (p *program) exec() (errno syscall.Errno) {
 			return errno
 		}
 	}
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_IOCTL, 0, syscall.TIOCSCTTY, 0, 0, 0, 0) // fails unless the input is a terminal
 	if p.ruleset != unconfined {
 		if errno = restrict(p.ruleset); errno != 0 {
 			return errno
