@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -55,11 +53,7 @@ type Shell struct {
 }
 
 // New returns the owner's shell.
-func New(config Config, options ...Options) *Shell {
-	opts := Options{Dir: filepath.Join(os.TempDir(), "pulsegate-sandbox")}
-	if len(options) > 0 {
-		opts = options[0]
-	}
+func New(config Config, opts Options) *Shell {
 	opts.Hidden = slices.DeleteFunc(slices.Concat(opts.Hidden, config.Hidden, []string{opts.Dir}), func(path string) bool { return path == "" })
 	s := &Shell{config: config, opts: opts}
 	s.owner = s

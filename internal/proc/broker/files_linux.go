@@ -2,6 +2,7 @@ package broker
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -110,7 +111,7 @@ func (c *call) find(dir int, path string, flags int) (int, error) {
 		how.Flags |= unix.O_NOFOLLOW
 	}
 	fd, err := unix.Openat2(root, path, &how)
-	for tries := 0; err == unix.EAGAIN && tries < 100; tries++ { //nolint:errorlint // a bare errno: something was renamed during a ".."
+	for tries := 0; errors.Is(err, unix.EAGAIN) && tries < 100; tries++ { // something was renamed during a ".."
 		fd, err = unix.Openat2(root, path, &how)
 	}
 	return fd, err
