@@ -52,7 +52,8 @@ func (t *tail) add(w *waiter) (remove func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.waiters) == 0 {
-		t.seen = w.after
+		// A stored cursor can be past the horizon. From there, the tail would wake all other waiters at once, again and again.
+		t.seen = min(w.after, t.journal.final.Load())
 		signal(t.woken) // a commit since w's read has woken nobody
 	}
 	if w.after < t.seen {
