@@ -56,18 +56,37 @@ func migrate(ctx context.Context, path string, version int, log *slog.Logger) er
 // moveEvents goes piece by piece, so that the new table takes the pages of the old and the file hardly grows.
 // The old rowids are in the order of arrival.
 func moveEvents(ctx context.Context, m *sqlstore.Migration) error {
-	const piece = 2000
 	total, err := sqlstore.Collect(ctx, m.Query, sqlstore.ScanValue[int64], `SELECT count(*) FROM events_1`)
 	if err != nil {
 		return err
 	}
-	for done := int64(0); done < total[0]; done += piece {
-		err := m.Exec(ctx, `INSERT INTO events SELECT rowid, session, seq, searched, json FROM events_1 ORDER BY rowid LIMIT $1;
-			DELETE FROM events_1 WHERE rowid <= (SELECT max(position) FROM events)`, piece)
+	for done := int64(0); ; {
+		rows, err := nextPiece(ctx, m)
 		if err != nil {
 			return err
 		}
-		m.Progress(ctx, "numbering events", min(done+piece, total[0]), total[0])
+		if rows == 0 {
+			return m.Exec(ctx, `DROP TABLE events_1`)
+		}
+		err = m.Exec(ctx, `INSERT INTO events SELECT rowid, session, seq, searched, json FROM events_1 ORDER BY rowid LIMIT $1;
+			DELETE FROM events_1 WHERE rowid <= (SELECT max(position) FROM events)`, rows)
+		if err != nil {
+			return err
+		}
+		done += rows
+		m.Progress(ctx, "numbering events", done, total[0])
 	}
-	return m.Exec(ctx, `DROP TABLE events_1`)
+}
+
+// nextPiece returns how many rows to move next. It limits their bytes,
+// since SQLite keeps the pages that one statement overwrites in memory.
+func nextPiece(ctx context.Context, m *sqlstore.Migration) (rows int64, err error) {
+	const pieceRows, pieceBytes = 2000, 4 << 20
+	size := 0
+	err = m.Query(ctx, `SELECT length(json) FROM events_1 ORDER BY rowid LIMIT $1`, []any{pieceRows}, func(row sqlstore.Row) (bool, error) {
+		length, err := sqlstore.ScanValue[int](row)
+		rows, size = rows+1, size+length
+		return size < pieceBytes, err
+	})
+	return rows, err
 }
