@@ -167,6 +167,19 @@ func (s *Server) Stop() {
 	}
 }
 
+// FillDisk has every write to a file fail in one of the server's processes. It
+// may crash the server. Without the program prlimit, the test is skipped.
+func (s *Server) FillDisk(t testing.TB, pid int64) {
+	t.Helper()
+	limit := exec.Command("prlimit", "--fsize=0", fmt.Sprint("--pid=", pid))
+	limit.SysProcAttr = &syscall.SysProcAttr{Credential: s.account}
+	if output, err := limit.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatalf("prlimit: %v: %s", err, output)
+	}
+}
+
 // Close stops the server and removes its data.
 func (s *Server) Close() error {
 	s.Stop()

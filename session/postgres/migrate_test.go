@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
+	"github.com/pulsegate/pulsegate/internal/pgtest"
 	"github.com/pulsegate/pulsegate/internal/released"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/internal/storetest"
@@ -68,6 +69,22 @@ func TestAMigrationThatIsCutShortLosesNothing(t *testing.T) {
 			runSQL(t, url, `SELECT count(pg_terminate_backend(pid, 10000)) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 		}}.option())
 		gt.Check(t, err != nil, "the migration outlived its connection at %q", step)
+		gt.Check(t, runSQL(t, url, `SELECT version FROM schema_version`) == 1, "the version has changed at %q", step)
+	}
+	storetest.CheckMigrated(t, open(t, url, time.Minute), released.PostgresExport)
+}
+
+func TestAMigrationOnAFullDiskLosesNothing(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	url := server.Database(t)
+	released.Postgres(t, url)
+	for _, step := range []string{"reading events", "numbering events"} {
+		_, err := postgres.Open(t.Context(), url, time.Minute, onLog{step, func() {
+			server.FillDisk(t, runSQL(t, url, `SELECT pid FROM pg_stat_activity WHERE application_name = 'pulsegate'`))
+		}}.option())
+		gt.Check(t, err != nil, "the migration needed no room after %q", step)
+		gt.Must(t, server.Restart())
 		gt.Check(t, runSQL(t, url, `SELECT version FROM schema_version`) == 1, "the version has changed at %q", step)
 	}
 	storetest.CheckMigrated(t, open(t, url, time.Minute), released.PostgresExport)
