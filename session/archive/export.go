@@ -14,9 +14,9 @@ import (
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// Export writes the sessions that keys name or, with no keys, every user's
-// sessions, but for those of stateless requests, and the records. The store may be in use: each session is written
-// as it was at one moment. A key that names no session is a [session.ErrInvalid].
+// Export writes the sessions that keys name or, with no keys, the records and every
+// user's sessions except those of stateless requests. The store may be in use: each
+// session is written as it was at one moment. A key that names no session is a [session.ErrInvalid].
 func Export(ctx context.Context, store session.Store, w io.Writer, keys ...session.Key) error {
 	keys, records, err := choose(ctx, store, keys)
 	if err != nil {

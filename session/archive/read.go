@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,8 +18,6 @@ import (
 
 // maxSeq is the largest whole number that every JSON reader holds exactly.
 const maxSeq = 1 << 53
-
-var knownKinds = []session.Kind{session.KindChat, session.KindHeartbeat, session.KindSchedule, session.KindAgent, session.KindRequest}
 
 // events yields a session's events, each of them checked.
 type events = iter.Seq2[*session.Event, error]
@@ -134,10 +131,11 @@ func (r *reader) session(m marker) error {
 	if r.format == 1 {
 		head.Kind, head.Parent = r.kinds.Of(head.Key)
 	}
+	_, kindErr := session.ParseKind(string(head.Kind))
 	switch {
 	case cmp.Or(head.Key.Validate(), session.ValidateID(m.User), session.ValidateID(m.Agent), session.ValidateID(m.Parent)) != nil:
 		return r.invalid("the session's name, user, agent or parent is missing, too long, or holds control characters")
-	case !slices.Contains(knownKinds, head.Kind):
+	case kindErr != nil:
 		return r.invalid("there is no kind of session named %q", session.Excerpt(string(m.Kind), 40))
 	case len(m.Title) > 1024 || strings.Contains(m.Title, "\x00"):
 		return r.invalid("the session's title is too long or holds a NUL")
