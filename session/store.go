@@ -94,7 +94,9 @@ type Batch struct {
 	Due time.Time // if not zero, when the session needs a node although nobody writes to it
 
 	Checkpoint []byte // if not nil, replaces the session's checkpoint
-	TrimTo     int64  // if not 0, the events and ids up to this seq are removed
+	// TrimTo, if not 0, removes the events and ids up to this seq. So that
+	// other writes go on, a batch removes only the oldest 5,000 events of those.
+	TrimTo int64
 }
 
 // Entry is a stored event, not decoded.

@@ -47,7 +47,8 @@ func (s *Store) commit(group []*session.Batch, refusals []error) error {
 	for n, i := range order {
 		batches[n] = newBatch(group[i])
 	}
-	verdicts, err := sqlstore.Collect(context.Background(), s.appends.query, sqlstore.ScanValue[string], `SELECT append_group($1)`, batches)
+	verdicts, err := sqlstore.Collect(context.Background(), s.appends.query, sqlstore.ScanValue[string],
+		`SELECT append_group($1, $2)`, batches, sqlstore.TrimmedEvents)
 	if isFaultOfData(err) {
 		return sqlstore.RolledBack{Err: err}
 	}

@@ -80,7 +80,7 @@ func Open(ctx context.Context, url string, lease time.Duration, options ...Optio
 			) page WHERE before < %d`, sql, session.PageBytes)
 	})
 	s.queue = sqlstore.NewQueue(s.commit)
-	s.commits = sqlstore.StartJournal(s.db.query, functions{s.db}.horizon, id, pollCommits)
+	s.commits = sqlstore.StartJournal(s.db.query, functions{s.db}.horizon, []sqlstore.Era{{ID: id}}, pollCommits)
 	s.janitor = sqlstore.StartJanitor(s.db.query, functions{s.db}, s.log)
 	s.files = sqlstore.NewFiles(s.db.query, functions{s.db}, s.janitor)
 	s.journal = s.commits

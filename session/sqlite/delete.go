@@ -79,8 +79,12 @@ func (w *writer) purge(id int64) (more bool, err error) {
 	return more || uses > 0, err
 }
 
-// trim removes a session's events up to a seq, with their ids and their uses of files.
+// trim removes a session's oldest events up to a seq, with their ids and their uses of files.
 func (w *writer) trim(id, seq int64) error {
+	const lastThatFits = `SELECT seq FROM events WHERE session = ? AND seq <= ? ORDER BY seq LIMIT 1 OFFSET ?`
+	if _, err := w.get([]*int64{&seq}, lastThatFits, id, seq, int64(sqlstore.TrimmedEvents-1)); err != nil {
+		return err
+	}
 	if err := w.savePosition(); err != nil {
 		return err
 	}

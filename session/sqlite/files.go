@@ -41,12 +41,12 @@ func (w *writer) putChunk(c sqlstore.Chunk) error {
 
 func (w *writer) addFile(u sqlstore.Upload) error {
 	blob := u.Blob
-	second, err := w.get([]*int64{&blob}, sqlstore.BlobWithHash, u.User, u.Hash)
+	duplicate, err := w.get([]*int64{&blob}, sqlstore.BlobWithHash, u.User, u.Hash)
 	if err != nil {
 		return err
 	}
 	settle := `DELETE FROM loose_blobs WHERE blob = ? AND expires > 0`
-	if second {
+	if duplicate {
 		settle = `UPDATE loose_blobs SET expires = 0 WHERE blob = ?`
 	}
 	if err := w.execOrConflict(settle, u.Blob); err != nil {

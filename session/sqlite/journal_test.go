@@ -3,10 +3,12 @@ package sqlite_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"testing"
 
 	gt "github.com/pulsegate/pulsegate/internal/gatewaytest"
@@ -49,4 +51,26 @@ func TestAReaderMissesAndRepeatsNothingAcrossKills(t *testing.T) {
 		kill()
 	}
 	reader.Finish(t, open(t, dir))
+}
+
+func TestARestoredBackupRefusesLaterCursorsHoweverItGrows(t *testing.T) {
+	dir, restored := t.TempDir(), t.TempDir()
+	commit := func(s session.Store, name string) session.Cursor {
+		gt.Must(t, s.Put(t.Context(), session.Record{Name: name, Value: []byte("1")}))
+		end, err := s.End(t.Context())
+		gt.Must(t, err)
+		return end
+	}
+	original := open(t, dir)
+	before := commit(original, "saved")
+	gt.Must(t, sqlite.Backup(t.Context(), dir, filepath.Join(restored, database)))
+	after := commit(original, "lost")
+
+	s := open(t, restored)
+	commit(s, "first")
+	commit(s, "second")
+	page, _, err := s.Commits(t.Context(), before, session.Filter{Records: true}, 10)
+	gt.Check(t, err == nil && len(page) == 2, "a cursor from before the backup gives %+v, %v", page, err)
+	page, _, err = s.Commits(t.Context(), after, session.Filter{Records: true}, 10)
+	gt.Check(t, errors.Is(err, session.ErrInvalid), "a cursor from after the backup gives %+v, %v", page, err)
 }

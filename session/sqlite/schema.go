@@ -69,17 +69,20 @@ func sizeOf(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-// start takes the next epoch, gives up the uploads that the last one left, and finds the last position.
-func (w *writer) start() (node session.Node, storeID int64, err error) {
+// start takes the next epoch, gives up the uploads that the last one left, and begins an era after the last position.
+func (w *writer) start() (node session.Node, err error) {
 	err = w.transact(func() error {
 		if _, err := w.exec(`UPDATE loose_blobs SET expires = 0`); err != nil {
 			return err
 		}
-		_, err := w.get([]*int64{(*int64)(&node), &storeID, &w.position}, `UPDATE node SET epoch = epoch + 1
-			RETURNING epoch, id, max(position, (SELECT coalesce(max(position), 0) FROM events), (SELECT coalesce(max(position), 0) FROM records))`)
+		_, err := w.get([]*int64{(*int64)(&node), &w.position}, `UPDATE node SET epoch = epoch + 1
+			RETURNING epoch, max(position, (SELECT coalesce(max(position), 0) FROM events), (SELECT coalesce(max(position), 0) FROM records))`)
+		if err == nil {
+			_, err = w.exec(`REPLACE INTO eras (position) VALUES (?)`, w.position+1)
+		}
 		return err
 	})
-	return node, storeID, err
+	return node, err
 }
 
 // explain adds to an error of SQLite what it means for the operator.

@@ -69,13 +69,13 @@ func Open(ctx context.Context, dir string, options ...Option) (*Store, error) {
 		option(s)
 	}
 	path := filepath.Join(dir, databaseFile)
-	id, err := s.open(ctx, path)
+	eras, err := s.open(ctx, path)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, explain(err)), s.release())
 	}
 	s.lease.Context, s.endLease = context.WithCancelCause(context.Background())
 	s.queue = sqlstore.NewQueue(s.writer.commit)
-	s.commits = sqlstore.StartJournal(s.pool.query, s.writer.horizon, id, 0)
+	s.commits = sqlstore.StartJournal(s.pool.query, s.writer.horizon, eras, 0)
 	s.janitor = sqlstore.StartJanitor(s.pool.query, remover{s.queue, s.writer}, s.log)
 	s.reader = sqlstore.NewReader(s.pool.query, func(sql string) string { return sql })
 	s.files = sqlstore.NewFiles(s.pool.query, fileWriter{s.queue, s.writer}, s.janitor)
@@ -83,31 +83,36 @@ func Open(ctx context.Context, dir string, options ...Option) (*Store, error) {
 	return s, nil
 }
 
-// open connects to a database of the present version, and returns the store's id.
-func (s *Store) open(ctx context.Context, path string) (id int64, err error) {
+// open connects to a database of the present version, and returns the journal's eras.
+func (s *Store) open(ctx context.Context, path string) (eras []sqlstore.Era, err error) {
 	if s.pool, err = openPool(path); err != nil {
-		return 0, err
+		return nil, err
 	}
 	version, err := inspect(ctx, s.pool, path)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	if err := sqlstore.CheckVersion(version); err != nil {
-		return 0, err
+		return nil, err
 	}
 	if err := createPrivate(path); err != nil {
-		return 0, err
+		return nil, err
 	}
 	if s.writer, err = openWriter(path); err != nil {
-		return 0, err
+		return nil, err
 	}
 	if version < sqlstore.Version {
 		if err := migrate(ctx, path, version, s.log); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	s.lease.Node, id, err = s.writer.start()
-	return id, err
+	if s.lease.Node, err = s.writer.start(); err != nil {
+		return nil, err
+	}
+	return sqlstore.Collect(ctx, s.pool.query, func(row sqlstore.Row) (era sqlstore.Era, err error) {
+		err = row.Scan(&era.First, &era.ID)
+		return era, err
+	}, `SELECT position, id FROM eras ORDER BY position`)
 }
 
 // Close implements [session.Store].

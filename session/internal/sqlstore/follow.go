@@ -40,7 +40,7 @@ func (j *Journal) Follow(ctx context.Context, after session.Cursor, filter sessi
 				continue
 			}
 			for _, c := range p.commits {
-				if !yield(j.publish(c), nil) {
+				if !yield(j.withCursor(c), nil) {
 					return
 				}
 			}
@@ -64,7 +64,7 @@ func (j *Journal) await(ctx context.Context, after int64, filter session.Filter)
 	}
 	select {
 	case from := <-w.woken:
-		if filter.Events != filter.Records { // one tail cannot speak for the other
+		if filter.Events != filter.Records { // with two tails, the other may have an earlier commit
 			return from
 		}
 	case <-ctx.Done():

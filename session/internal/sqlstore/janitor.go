@@ -14,6 +14,7 @@ import (
 const (
 	RemovedRows   = 500
 	RemovedChunks = 16
+	TrimmedEvents = 5000 // far more than a log gains between two trims
 )
 
 // tidyEvery is how often the janitor looks for expired files, and for what a crash or a failure left.

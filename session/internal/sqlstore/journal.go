@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"sort"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,19 +13,23 @@ import (
 	"github.com/pulsegate/pulsegate/session"
 )
 
-var errForeignCursor = fmt.Errorf("%w: the cursor is not from this store", session.ErrInvalid)
+var errForeignCursor = fmt.Errorf("%w: the cursor is from another store, or is newer than the backup that this one was restored from", session.ErrInvalid)
 
 // Horizon returns a position up to which the journal is final: nothing will ever
 // be committed at or below it. issued is the highest position given out so far.
 // known is an earlier horizon, which can save work if nothing has happened since.
 type Horizon func(ctx context.Context, known int64) (horizon, issued int64, err error)
 
+// An Era is the positions from First up to the next era's. Its random ID is part of their cursors,
+// so another store refuses them. So does a restored backup, if it goes on in a new era.
+type Era struct{ First, ID int64 }
+
 // Journal implements [session.Journal]. Each event and each record's last change
-// has a position, a number that is never used again. A cursor is the store's id and a position.
+// has a position, a number that is never used again. A cursor is an era's id and a position.
 type Journal struct {
 	query   Query
 	horizon Horizon
-	prefix  string       // of cursors
+	eras    []Era        // in order, from position 0
 	final   atomic.Int64 // the highest horizon so far
 
 	events, records *tail
@@ -33,10 +38,10 @@ type Journal struct {
 	tails           sync.WaitGroup
 }
 
-// StartJournal returns the journal of the store with an id. If other processes
-// write to the store too, poll is how often to look for their commits; otherwise it is 0.
-func StartJournal(query Query, horizon Horizon, id int64, poll time.Duration) *Journal {
-	j := &Journal{query: query, horizon: horizon, prefix: strconv.FormatInt(id, 36) + "-"}
+// StartJournal returns the journal of a store. If other processes write
+// to the store too, poll is how often to look for their commits; otherwise it is 0.
+func StartJournal(query Query, horizon Horizon, eras []Era, poll time.Duration) *Journal {
+	j := &Journal{query: query, horizon: horizon, eras: eras}
 	j.closed, j.close = context.WithCancel(context.Background())
 	j.events, j.records = newTail(j, session.Filter{Events: true}, poll), newTail(j, session.Filter{Records: true}, poll)
 	j.tails.Go(func() { j.events.run(j.closed) })
@@ -77,16 +82,17 @@ func (j *Journal) Commits(ctx context.Context, after session.Cursor, filter sess
 	}
 	var commits []session.Commit
 	for _, c := range p.commits {
-		commits = append(commits, j.publish(c))
+		commits = append(commits, j.withCursor(c))
 	}
 	return commits, j.cursor(p.next), nil
 }
 
 func (j *Journal) cursor(position int64) session.Cursor {
-	return session.Cursor(j.prefix + strconv.FormatInt(position, 10))
+	next := sort.Search(len(j.eras), func(i int) bool { return j.eras[i].First > position })
+	return session.Cursor(strconv.FormatInt(j.eras[next-1].ID, 36) + "-" + strconv.FormatInt(position, 10))
 }
 
-func (j *Journal) publish(c commit) session.Commit {
+func (j *Journal) withCursor(c commit) session.Commit {
 	c.Cursor = j.cursor(c.position)
 	return c.Commit
 }
@@ -99,7 +105,8 @@ func (j *Journal) parse(cursor session.Cursor, filter session.Filter) (int64, er
 	if cursor == "" {
 		return 0, nil
 	}
-	position, err := strconv.ParseInt(strings.TrimPrefix(string(cursor), j.prefix), 10, 64)
+	_, number, _ := strings.Cut(string(cursor), "-")
+	position, err := strconv.ParseInt(number, 10, 64)
 	if err != nil || position < 0 || j.cursor(position) != cursor {
 		return 0, errForeignCursor
 	}

@@ -129,6 +129,25 @@ func testTrimAndImport(f *fixture) {
 	f.equal("ids", []int64{f.find(key, "a"), f.find(key, "b")}, []int64{-1, 1<<40 + 2})
 }
 
+// The first release never trimmed a heartbeat's session that a person had begun.
+func testLongTrim(f *fixture) {
+	key, file := named("heartbeat:default"), f.putFile(session.Owner, "", "image")
+	f.ok(f.append(f.batch(key, append(messages(make([]string, 5000)...), showing(file), message("id", ""))...)))
+	trim := func() (firstSeq int64) {
+		b := f.batch(key, messages("more")...)
+		b.TrimTo = 5002
+		f.ok(f.append(b))
+		page, err := f.store.Read(f.Context(), key, 0, 1)
+		f.ok(err)
+		return page[0].Seq
+	}
+	f.equal("the log's start after one trim", trim(), int64(5001))
+	f.equal("the id of an event that is left", f.find(key, "id"), int64(5002))
+	f.equal("uses of files by the events that are left", f.db.SQL(`SELECT count(*) FROM file_uses`), int64(1))
+	f.equal("the log's start after two", trim(), int64(5003))
+	f.awaitChunkBytes(0)
+}
+
 func testDelete(f *fixture) {
 	key, other := named("main"), named("other")
 	f.ok(f.store.Delete(f.Context(), key))

@@ -28,6 +28,7 @@ func Run(t *testing.T, fresh func(testing.TB) Database) {
 		"IDsOnly":         testIDsOnly,
 		"Pages":           testPages,
 		"TrimAndImport":   testTrimAndImport,
+		"LongTrim":        testLongTrim,
 		"Delete":          testDelete,
 		"DeleteLongLog":   testDeleteLongLog,
 		"RacingWriters":   testRacingWriters,

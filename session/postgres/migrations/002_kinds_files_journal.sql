@@ -16,7 +16,7 @@ ALTER TABLE sessions
 CREATE INDEX sessions_parent ON sessions (user_name, parent, name) WHERE parent <> '';
 CREATE INDEX sessions_due ON sessions (due) WHERE due IS NOT NULL;
 
--- They hold images, and can be made again from the logs.
+-- They hold images, and a state of another form. The logs are folded again.
 TRUNCATE checkpoints;
 
 -- Deleted sessions whose rows are still being removed. Events are left up to seq,
@@ -230,7 +230,7 @@ CREATE TYPE batch AS (
 );
 
 -- append_group stores what it can, and returns 'stored', 'conflict', 'missing file' or 'lease lost' for each batch.
-CREATE FUNCTION append_group(batches batch[]) RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE FUNCTION append_group(batches batch[], most_trimmed int) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
     b      batch;
     alive  bigint;
@@ -269,6 +269,8 @@ BEGIN
             INSERT INTO checkpoints VALUES (target, b.checkpoint) ON CONFLICT (session) DO UPDATE SET state = excluded.state;
         END IF;
         IF b.trim_to <> 0 THEN
+            b.trim_to := coalesce(
+                (SELECT seq FROM events WHERE session = target AND seq <= b.trim_to ORDER BY seq OFFSET most_trimmed - 1 LIMIT 1), b.trim_to);
             DELETE FROM events WHERE session = target AND seq <= b.trim_to;
             DELETE FROM ids WHERE session = target AND seq <= b.trim_to;
             WITH ended AS (DELETE FROM file_uses WHERE session = target AND seq <= b.trim_to RETURNING file)

@@ -8,14 +8,18 @@ CREATE INDEX sessions_due ON sessions (due) WHERE due IS NOT NULL;
 
 ALTER TABLE generations RENAME COLUMN generation TO deletions;
 
--- They hold images, and can be made again from the logs.
+-- They hold images, and a state of another form. The logs are folded again.
 DELETE FROM checkpoints;
 
--- id marks this store's cursors. position is the last one given out before the
--- newest removal of events, so that none is given out again after a restart.
-ALTER TABLE node ADD COLUMN id INTEGER NOT NULL DEFAULT 0;
+-- The last position given out before the newest removal of events, so that none is given out again after a restart.
 ALTER TABLE node ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
-UPDATE node SET id = random() & 0xffffffffffff;
+
+-- Each start begins an era, whose id marks the cursors of the positions from its own on.
+CREATE TABLE eras (
+    position INTEGER PRIMARY KEY,
+    id       INTEGER NOT NULL DEFAULT (random() & 0xffffffffffff)
+);
+INSERT INTO eras (position) VALUES (0);
 
 -- Rows lie in the order of arrival, so the events of one commit share pages.
 -- The migration's code moves them here, and drops events_1.
