@@ -25,14 +25,17 @@ func (f File) Path() string { return fmt.Sprintf("uploads/%.8s/%s", f.ID, f.Name
 
 // Files keeps what is too large for a log. Events name files by their ids.
 //
-// A file lives while an event of one of its user's sessions names it. Each
-// PutFile also keeps it until the next batch that names it, or for a day.
+// A file lives while an event of one of its user's sessions names it. Each PutFile
+// or KeepFile also keeps it until one more event names it, or for a day.
 // The same bytes of one user are stored once, and users share nothing.
 type Files interface {
 	// PutFile streams r into the store, and returns once it is on disk. If it
 	// fails, nothing is kept. Limiting the size is up to the caller. name and
 	// mime are each at most 255 bytes of UTF-8 with no control characters.
 	PutFile(ctx context.Context, user, name, mime string, r io.Reader) (File, error)
+	// KeepFile does what a second PutFile of a file would, without its bytes.
+	// It returns [ErrNotFound] if the user has no such file.
+	KeepFile(ctx context.Context, user, id string) (File, error)
 	// OpenFile streams a file for as long as ctx lasts. It returns [ErrNotFound]
 	// if the user has no such file, and so does Read if it is removed meanwhile.
 	OpenFile(ctx context.Context, user, id string) (File, io.ReadCloser, error)
@@ -62,7 +65,7 @@ func (e *Event) FileIDs() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// CopyFile stores a file of one user for another, or for the same, which keeps it for a day.
+// CopyFile stores a file of one user for another.
 func CopyFile(ctx context.Context, files Files, from, to, id string) (File, error) {
 	file, content, err := files.OpenFile(ctx, from, id)
 	if err != nil {

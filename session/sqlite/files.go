@@ -6,6 +6,8 @@ import (
 	"github.com/pulsegate/pulsegate/session/internal/sqlstore"
 )
 
+const giveUpBlob = `UPDATE loose_blobs SET expires = 0 WHERE blob = ?`
+
 // fileWriter is a [sqlstore.FileWriter].
 type fileWriter struct {
 	queue *sqlstore.Queue[func() error]
@@ -22,7 +24,7 @@ func (f fileWriter) AddFile(ctx context.Context, u sqlstore.Upload) error {
 
 func (f fileWriter) GiveUpBlob(ctx context.Context, blob int64) error {
 	return f.queue.Do(ctx, func() error {
-		_, err := f.w.exec(`UPDATE loose_blobs SET expires = 0 WHERE blob = ?`, blob)
+		_, err := f.w.exec(giveUpBlob, blob)
 		return err
 	}, 0)
 }
@@ -45,11 +47,12 @@ func (w *writer) addFile(u sqlstore.Upload) error {
 	if err != nil {
 		return err
 	}
-	settle := `DELETE FROM loose_blobs WHERE blob = ? AND expires > 0`
 	if duplicate {
-		settle = `UPDATE loose_blobs SET expires = 0 WHERE blob = ?`
+		_, err = w.exec(giveUpBlob, u.Blob)
+	} else {
+		err = w.execOrConflict(`DELETE FROM loose_blobs WHERE blob = ? AND expires > 0`, u.Blob)
 	}
-	if err := w.execOrConflict(settle, u.Blob); err != nil {
+	if err != nil {
 		return err
 	}
 	if _, err := w.exec(sqlstore.InsertFile, u.ID, u.User, u.Name, u.MIME, u.Size, u.Hash, blob); err != nil {
@@ -119,7 +122,7 @@ func (w *writer) removeChunks(now int64) (more bool, err error) {
 		}
 		settle := `DELETE FROM loose_blobs WHERE blob = ?`
 		if removed == left {
-			settle = `UPDATE loose_blobs SET expires = 0 WHERE blob = ?`
+			settle = giveUpBlob
 		}
 		if _, err := w.exec(settle, blob); err != nil {
 			return false, err

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -56,7 +57,7 @@ type Upload struct {
 type FileWriter interface {
 	// PutChunk stores a chunk. The one at 0 begins a loose blob.
 	PutChunk(ctx context.Context, c Chunk) error
-	// AddFile stores a file and a claim on it. It gives up the blob if the user has those bytes already.
+	// AddFile stores a file and a claim on it. If the user has those bytes already, it gives up the blob, which need not exist.
 	AddFile(ctx context.Context, u Upload) error
 	// GiveUpBlob has a loose blob expire.
 	GiveUpBlob(ctx context.Context, blob int64) error
@@ -126,22 +127,41 @@ func fill(buffer []byte, r io.Reader) (filled int, err error) {
 	return filled, err
 }
 
+// KeepFile implements [session.Files].
+func (f Files) KeepFile(ctx context.Context, user, id string) (session.File, error) {
+	u, err := f.find(ctx, user, id)
+	if err != nil {
+		return session.File{}, err
+	}
+	// An upload with no chunks succeeds only while the user has those bytes.
+	u.Blob, u.Expires = rand.Int64(), time.Now().Add(claimLasts).UnixMilli()
+	if err = f.writer.AddFile(ctx, u); errors.Is(err, session.ErrConflict) {
+		err = errNoFile
+	}
+	return u.File, err
+}
+
 // OpenFile implements [session.Files].
 func (f Files) OpenFile(ctx context.Context, user, id string) (session.File, io.ReadCloser, error) {
-	if !fileid.Valid(id) {
-		return session.File{}, nil, errNoFile
-	}
-	found, err := Collect(ctx, f.query, func(row Row) (u Upload, err error) {
-		err = row.Scan(&u.ID, &u.Name, &u.MIME, &u.Size, &u.Blob)
-		return u, err
-	}, `SELECT id, name, mime, size, blob FROM files WHERE id = $1 AND user_name = $2`, id, user)
+	u, err := f.find(ctx, user, id)
 	if err != nil {
 		return session.File{}, nil, err
 	}
-	if len(found) == 0 {
-		return session.File{}, nil, errNoFile
+	return u.File, io.NopCloser(&blobReader{ctx: ctx, query: f.query, blob: u.Blob, size: u.Size}), nil
+}
+
+func (f Files) find(ctx context.Context, user, id string) (Upload, error) {
+	if !fileid.Valid(id) {
+		return Upload{}, errNoFile
 	}
-	return found[0].File, io.NopCloser(&blobReader{ctx: ctx, query: f.query, blob: found[0].Blob, size: found[0].Size}), nil
+	found, err := Collect(ctx, f.query, func(row Row) (u Upload, err error) {
+		err = row.Scan(&u.ID, &u.User, &u.Name, &u.MIME, &u.Size, &u.Hash, &u.Blob)
+		return u, err
+	}, `SELECT id, user_name, name, mime, size, hash, blob FROM files WHERE id = $1 AND user_name = $2`, id, user)
+	if len(found) == 0 {
+		return Upload{}, cmp.Or(err, errNoFile)
+	}
+	return found[0], nil
 }
 
 // A blobReader holds one chunk and no connection, so a slow download holds up nobody.

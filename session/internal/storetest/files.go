@@ -139,6 +139,27 @@ func testFileLifetime(f *fixture) {
 	f.equal("after a day", []bool{f.has(old), f.has(again), f.has(unnamed)}, []bool{false, true, false})
 }
 
+// One stateless request after another names the same upload.
+func testKeepFile(f *fixture) {
+	key, upload := named("request"), f.putFile(session.Owner, "a.png", "12345")
+	for range 2 {
+		kept, err := f.store.KeepFile(f.Context(), session.Owner, upload.ID)
+		f.ok(err)
+		f.equal("the kept file", kept, upload)
+		f.ok(f.append(f.batch(key, showing(upload))))
+		f.ok(f.store.Delete(f.Context(), key))
+		f.equal("the upload outlasts the session", f.has(upload), true)
+	}
+	_, err := f.store.KeepFile(f.Context(), "bob", upload.ID)
+	f.fails(err, session.ErrNotFound)
+
+	f.db.SQL(`UPDATE file_claims SET expires = expires - 25 * 3600000`)
+	f.reopen()
+	f.awaitChunkBytes(0)
+	_, err = f.store.KeepFile(f.Context(), session.Owner, upload.ID)
+	f.fails(err, session.ErrNotFound)
+}
+
 // Sessions that come and go with the same bytes never lose them to one another's deletion.
 func testRacingFiles(f *fixture) {
 	var writers errgroup.Group

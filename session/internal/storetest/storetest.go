@@ -44,6 +44,7 @@ func Run(t *testing.T, fresh func(testing.TB) Database) {
 		"Files":           testFiles,
 		"BrokenUploads":   testBrokenUploads,
 		"FileLifetime":    testFileLifetime,
+		"KeepFile":        testKeepFile,
 		"RacingFiles":     testRacingFiles,
 		"Commits":         testCommits,
 		"LongJournal":     testLongJournal,
