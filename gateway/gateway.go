@@ -164,7 +164,7 @@ func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	g.loop = agentloop.New(g.loopConfig(metrics))
 	g.reloading.Unlock()
 	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Search: g.index, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Metrics: metrics, Log: log})
-	stopIndexing, stopSaving := background(g.index.Run), background(g.saver.Run)
+	stopIndexing, stopSaving, stopZones := background(g.index.Run), background(g.saver.Run), background(g.followZones)
 	stopWaking := background(func(ctx context.Context) { g.wake.Run(ctx, g.loop) })
 	stopChannels := background(func(ctx context.Context) { g.channels.Run(ctx, g.loop) })
 	server := g.serve(edge)
@@ -199,6 +199,7 @@ func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	clients.Wait()
 
 	stopSaving()
+	stopZones()
 	g.loop.Shutdown()
 	stopIndexing()
 	edge.Wait()

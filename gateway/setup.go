@@ -79,7 +79,7 @@ func (g *Gateway) apply(cfg *config.Config) error {
 		}
 	}
 	old := g.setup.Swap(s) // first, since the heartbeats ask which agents exist
-	if err := g.wake.Update(heartbeats, cfg.Schedules); err != nil {
+	if err := g.updateWake(heartbeats, cfg); err != nil {
 		g.setup.Swap(old).close()
 		return err
 	}

@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"maps"
 
+	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -20,7 +23,21 @@ func (g *Gateway) newWake() *heartbeat.Service {
 			return g.setup.Load().shell.Check(ctx, workspace, script)
 		},
 		Spent:  func(ctx context.Context, beat heartbeat.Config) bool { return g.beatOverBudget(ctx, beat.Agent, beat) },
+		Zone:   g.zones.Name,
 		Admits: g.admits,
 		Notify: g.channels.Key,
 	})
+}
+
+// updateWake puts a config's heartbeats and schedules in force.
+func (g *Gateway) updateWake(heartbeats map[string]heartbeat.Config, cfg *config.Config) error {
+	schedules := maps.Clone(cfg.Schedules)
+	for name, entry := range schedules {
+		if entry.At != "" { // in a zone that followed the owner, a time that has passed could come again
+			entry.Timezone = cmp.Or(entry.Timezone, cfg.Timezone)
+			schedules[name] = entry
+		}
+	}
+	g.wake.SetZone(g.zones.Name(context.Background(), session.Owner))
+	return g.wake.Update(heartbeats, schedules)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -18,8 +19,8 @@ import (
 const (
 	zoneRecords = "timezone/" // and a user's name
 	maxZones    = 10_000
-	// zoneTrust is how long a node goes by what it has read. Another may have heard of a new zone since.
-	zoneTrust = 10 * time.Second
+	// zoneTrust is how long a node goes by what it has read, should it miss word of a change.
+	zoneTrust = time.Minute
 )
 
 // zones knows each user's time zone: the one that they last sent, or else the config's.
@@ -84,6 +85,22 @@ func (z *zones) remember(ctx context.Context, user, name string) error {
 		}
 		if !errors.Is(err, session.ErrConflict) {
 			return fmt.Errorf("%w: storing the time zone: %w", agentloop.ErrUnavailable, err)
+		}
+	}
+}
+
+// followZones hears of the zones that any node stores, until ctx ends. The owner's is that of the heartbeats and schedules too.
+func (g *Gateway) followZones(ctx context.Context) {
+	cursor, _ := g.store.End(ctx) // after an error it reads from the start
+	g.wake.SetZone(g.zones.Name(ctx, session.Owner))
+	for commit, err := range g.store.Follow(ctx, cursor, session.Filter{Records: true, Prefix: zoneRecords}) {
+		if err != nil {
+			continue
+		}
+		user := strings.TrimPrefix(commit.Record, zoneRecords)
+		g.zones.read.Remove(user)
+		if user == session.Owner {
+			g.wake.SetZone(g.zones.Name(ctx, user))
 		}
 	}
 }

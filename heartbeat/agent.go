@@ -1,6 +1,7 @@
 package heartbeat
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -110,4 +111,13 @@ func (a *agent) keepErrors(n int) {
 	if n == 0 {
 		a.state.LastError = ""
 	}
+}
+
+// active reports whether a time is within the agent's active hours.
+func (a *agent) active(t time.Time) bool {
+	hours := a.hours
+	if a.cfg.Timezone == "" && a.m.opts.Zone != nil {
+		hours.zone = cmp.Or(a.m.opts.Zone(), hours.zone)
+	}
+	return hours.contains(t)
 }

@@ -28,7 +28,7 @@ func (a *agent) tick(timer **time.Timer) {
 	}
 	a.state.Ticks, a.state.LastTick = a.state.Ticks+1, time.Now()
 	var next *attempt
-	if !a.beating && a.hours.contains(a.state.LastTick) {
+	if !a.beating && a.active(a.state.LastTick) {
 		next = a.begin(a.timer)
 	} else {
 		a.timer.Reset(a.sleep(time.Time{}))

@@ -29,7 +29,7 @@ type Config struct {
 	ExecutionTimeout     time.Duration `yaml:"execution_timeout"`      // of a turn; 0 is the default
 	CheckTimeout         time.Duration `yaml:"check_timeout"`          // of the strategy's three steps together; 0 is the default
 	ActiveHours          string        `yaml:"active_hours"`           // such as 08:00-22:00; other ticks are skipped
-	Timezone             string        `yaml:"timezone"`               // of ActiveHours; the machine's by default
+	Timezone             string        `yaml:"timezone"`               // of ActiveHours; the owner's by default
 
 	// A [Manager] only hands these on. They take effect in a [Service].
 	Check       string `yaml:"check"`  // a shell command that exits with 0 when there is work

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/internal/wait"
+	"github.com/pulsegate/pulsegate/internal/zone"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -31,14 +33,73 @@ func (s *Service) Schedules(ctx context.Context, user string) ([]schedule.Job, e
 
 // CancelSchedule removes one of a user's schedules. It refuses those of the config.
 func (s *Service) CancelSchedule(ctx context.Context, user, id string) error {
-	switch err := s.scheduler.Cancel(ctx, user, id); {
+	return scheduleError(s.scheduler.Cancel(ctx, user, id))
+}
+
+// ChangeSchedule changes one of a user's schedules, to new times if any are given. One of the config can only be paused and resumed.
+func (s *Service) ChangeSchedule(ctx context.Context, user, id string, change schedule.Change, times schedule.Times) (job schedule.Job, err error) {
+	if change.When, err = s.scheduler.When(ctx, user, id, times); err == nil {
+		job, err = s.scheduler.Change(ctx, user, id, change)
+	}
+	return job, scheduleError(err)
+}
+
+// RunSchedule starts a run of one of a user's schedules now.
+func (s *Service) RunSchedule(ctx context.Context, user, id string) error {
+	return scheduleError(s.scheduler.RunNow(ctx, user, id))
+}
+
+func scheduleError(err error) error {
+	switch {
 	case errors.Is(err, schedule.ErrNotFound):
 		return fmt.Errorf("%w: %w", session.ErrNotFound, err)
+	case errors.Is(err, schedule.ErrBusy):
+		return fmt.Errorf("%w: %w", session.ErrConflict, err)
 	case errors.Is(err, session.ErrInvalid):
 		return err
-	default:
-		return unavailable(err)
 	}
+	return unavailable(err)
+}
+
+// chats is [schedule.Options.Chats].
+func (s *Service) chats(ctx context.Context, user, named string) (names []string, err error) {
+	heads, _, err := s.host.Store.List(ctx, session.Query{User: user, Kinds: []session.Kind{session.KindChat}, Limit: 1000})
+	if key := (session.Key{User: user, Name: named}); err == nil && key.Validate() == nil {
+		var head session.Head
+		if head, err = session.HeadOf(ctx, s.host.Store, key); head.Seq > 0 && head.Kind == session.KindChat {
+			heads = append(slices.DeleteFunc(heads, func(h session.Head) bool { return h.Key == key }), head)
+		}
+	}
+	for _, head := range heads {
+		names = append(names, head.Key.Name)
+	}
+	return names, err
+}
+
+// SetZone names the owner's time zone, for the active hours and the cron lines of the config that name none.
+func (s *Service) SetZone(name string) {
+	location, err := zone.Load(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil || name == s.zone {
+		return
+	}
+	s.zone = name
+	s.location.Store(location)
+	if s.jobs != nil {
+		s.configureJobs()
+	}
+}
+
+// configureJobs needs s.mu.
+func (s *Service) configureJobs() {
+	jobs := slices.Clone(s.jobs)
+	for i, job := range jobs {
+		if job.Cron != "" {
+			jobs[i].Timezone = cmp.Or(job.Timezone, s.zone)
+		}
+	}
+	s.scheduler.Configure(jobs)
 }
 
 // deleting marks a context as part of a session's deletion, since an import may hold a cycle of parents.

@@ -45,7 +45,9 @@ type Options struct {
 	// OnChange is called when a tick or a wake has changed a state in more than its count of ticks:
 	// the agent acts, fails, recovers, pauses itself or has another problem. It must not call [Manager.Stop].
 	OnChange func(ctx context.Context, before, after State)
-	Log      *slog.Logger
+	// Zone returns the zone of the active hours that name none, or nil for the machine's. It must be quick.
+	Zone func() *time.Location
+	Log  *slog.Logger
 }
 
 // Manager runs one loop for each enabled agent. It is safe for concurrent use.

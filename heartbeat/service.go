@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsegate/pulsegate/agentloop"
@@ -35,6 +36,8 @@ type Host struct {
 	Admits func(ctx context.Context, user string) (bool, error)
 	// Notify, if set, finds the session that a notify setting names. By default it is the owner's of that name.
 	Notify func(name string) session.Key
+	// Zone, if set, returns the name of a user's time zone, for the jobs that they add. See also [Service.SetZone].
+	Zone func(ctx context.Context, user string) string
 }
 
 // Service runs heartbeats and schedules in an agent loop. It needs that loop only to
@@ -47,7 +50,11 @@ type Service struct {
 	scheduler *schedule.Scheduler
 	changed   chan struct{} // tells the leader to compare its state with the stored one
 
+	location atomic.Pointer[time.Location] // of zone; nil for the machine's
+
 	mu      sync.Mutex
+	zone    string           // the owner's
+	jobs    []schedule.Job   // the config's; nil before the first Update
 	blocks  map[string]block // the config's heartbeats, by agent
 	leading bool             // this node's manager runs the entries
 	entries entries          // unless it leads, as this node last read them
@@ -58,8 +65,8 @@ type Service struct {
 func NewService(host Host) *Service {
 	host.Log = cmp.Or(host.Log, slog.Default())
 	s := &Service{host: host, started: make(chan struct{}), changed: make(chan struct{}, 1)}
-	s.manager = New(beats{s}, Options{LoopTimesOut: true, OnChange: s.stateChanged, Log: host.Log})
-	s.scheduler = schedule.New(host.Store, schedule.Options{Journal: host.Store, Log: host.Log})
+	s.manager = New(beats{s}, Options{LoopTimesOut: true, OnChange: s.stateChanged, Zone: s.location.Load, Log: host.Log})
+	s.scheduler = schedule.New(host.Store, schedule.Options{Journal: host.Store, Zone: host.Zone, Chats: s.chats, Log: host.Log})
 	return s
 }
 
@@ -73,7 +80,7 @@ func (s *Service) Update(heartbeats map[string]Config, schedules map[string]sche
 		}
 		blocks[agent] = block{cfg, digest(cfg)}
 	}
-	var jobs []schedule.Job
+	jobs := []schedule.Job{}
 	for _, name := range slices.Sorted(maps.Keys(schedules)) {
 		job, err := s.configuredJob(name, schedules[name])
 		if err != nil {
@@ -83,7 +90,8 @@ func (s *Service) Update(heartbeats map[string]Config, schedules map[string]sche
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scheduler.Configure(jobs)
+	s.jobs = jobs
+	s.configureJobs()
 	s.blocks = blocks
 	s.install(s.entries)
 	s.noteChange()

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/netresearch/go-cron"
+
+	"github.com/pulsegate/pulsegate/internal/zone"
 )
 
 func parseCron(line string) (*cron.SpecSchedule, error) {
@@ -28,7 +30,7 @@ func parseCron(line string) (*cron.SpecSchedule, error) {
 // The library is given one fixed offset at a time: across a change of offset
 // it matches a repeated time twice, and in some zones it never returns.
 func nextCron(line, timezone string, now time.Time) (time.Time, error) {
-	zone, err := Zone(timezone)
+	location, err := zone.Load(timezone)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -38,7 +40,7 @@ func nextCron(line, timezone string, now time.Time) (time.Time, error) {
 	}
 	const allHours = 1<<24 - 1
 	hourly := spec.Hour&allHours == allHours
-	for from := now.Truncate(time.Second).Add(time.Second).In(zone); ; {
+	for from := now.Truncate(time.Second).Add(time.Second).In(location); ; {
 		start, end := from.ZoneBounds()
 		if end.IsZero() {
 			end = from.AddDate(100, 0, 0)

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsegate/pulsegate/internal/wait"
@@ -41,8 +42,9 @@ type Job struct {
 	Notify     session.Key `json:"notify"`               // gets the answer
 	Session    session.Key `json:"session"`              // where it runs
 	Configured bool        `json:"configured,omitempty"` // it comes from [Scheduler.Configure]
-	Added      time.Time   `json:"added,omitzero"`       // zero for a configured job
-	Next       time.Time   `json:"next,omitzero"`        // zero when it will not run again
+	Paused     bool        `json:"paused,omitempty"`
+	Added      time.Time   `json:"added,omitzero"` // zero for a configured job
+	Next       time.Time   `json:"next,omitzero"`  // zero when it is paused or will not run again
 }
 
 // SessionPrefix starts the names of the sessions that jobs run in.
@@ -52,14 +54,19 @@ const SessionPrefix = "schedule:"
 type Options struct {
 	// Journal tells of the jobs that another scheduler, or an import, stores. Without it they are found only at the start.
 	Journal session.Journal
-	Log     *slog.Logger
+	// Zone returns the name of a user's time zone, for the times that name none. Without it they are the machine's.
+	Zone func(ctx context.Context, user string) string
+	// Chats returns the names of a user's newest chats, and named if that is one. Without it, answers go only to the chat that asked.
+	Chats func(ctx context.Context, user, named string) ([]string, error)
+	Log   *slog.Logger
 }
 
 // Scheduler keeps jobs and starts them. It is safe for concurrent use.
 type Scheduler struct {
 	records session.Records
 	opts    Options
-	poke    chan struct{} // due has changed
+	poke    chan struct{}        // due has changed
+	loop    atomic.Pointer[Loop] // from Run on
 
 	mu         sync.Mutex
 	due        map[string]time.Time // when each record next needs a look
@@ -87,7 +94,7 @@ func (s *Scheduler) Configure(jobs []Job) {
 	s.lookAt(configRecord, now)
 }
 
-// merge returns the configured jobs, with the next runs of the stored ones that are unchanged.
+// merge returns the configured jobs, with the pauses of the stored ones, and the next runs of those that are unchanged.
 func merge(configured, stored []Job) []Job {
 	old := map[string]Job{}
 	for _, job := range stored {
@@ -95,8 +102,8 @@ func merge(configured, stored []Job) []Job {
 	}
 	jobs := slices.Clone(configured)
 	for i, job := range jobs {
-		if was, ok := old[job.ID]; ok && was.equal(job.When) {
-			jobs[i].Next = was.Next
+		if was, ok := old[job.ID]; ok && (was.Paused || was.equal(job.When)) {
+			jobs[i].Next, jobs[i].Paused = was.Next, was.Paused
 		}
 	}
 	return jobs
@@ -176,14 +183,15 @@ func (s *Scheduler) Remove(ctx context.Context, user string, match func(Job) boo
 	}
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !match(j) })
 	for _, job := range jobs {
-		if err := s.removeUnclaimed(ctx, jobRecord(user, job.ID)); err != nil {
+		if err := s.updateUnclaimed(ctx, jobRecord(user, job.ID), func([]storedJob) ([]storedJob, error) { return nil, nil }); err != nil {
 			return nil, err
 		}
 	}
 	return jobs, nil
 }
 
-func (s *Scheduler) removeUnclaimed(ctx context.Context, name string) error {
+// updateUnclaimed changes a record once no run of it is being started.
+func (s *Scheduler) updateUnclaimed(ctx context.Context, name string, change func([]storedJob) ([]storedJob, error)) error {
 	const pause = 20 * time.Millisecond // a claim lasts for one or two writes, unless its node has died
 	for {
 		var claimed bool
@@ -192,7 +200,7 @@ func (s *Scheduler) removeUnclaimed(ctx context.Context, name string) error {
 			if claimed {
 				return nil, errUnchanged
 			}
-			return nil, nil
+			return change(jobs)
 		})
 		if err != nil || !claimed {
 			return err

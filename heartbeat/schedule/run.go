@@ -30,6 +30,7 @@ type Loop interface {
 // Run starts jobs as they fall due, until ctx ends. However many runs a job
 // has missed, it makes up for them with one. With no jobs it only sleeps.
 func (s *Scheduler) Run(ctx context.Context, loop Loop) {
+	s.loop.Store(&loop)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { s.watch(ctx) })

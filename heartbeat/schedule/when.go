@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // containers often have no zone files
+
+	"github.com/pulsegate/pulsegate/internal/zone"
 )
 
 // MaxSeconds bounds a period and a delay: ten years.
@@ -19,26 +20,14 @@ type When struct {
 	Timezone string    `json:"timezone,omitempty"` // of Cron; the machine's by default
 }
 
-// Zone finds a time zone by its IANA name. "" is the machine's.
-func Zone(name string) (*time.Location, error) {
-	if name == "" {
-		return time.Local, nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf("timezone %q is unknown; use a name such as Europe/Paris", name)
-	}
-	return zone, nil
-}
-
 // ParseTime reads a date and time, in the named zone unless it has an offset. "" gives the zero time.
 func ParseTime(text, timezone string) (time.Time, error) {
-	zone, err := Zone(timezone)
+	location, err := zone.Load(timezone)
 	if err != nil || text == "" {
 		return time.Time{}, err
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), zone); err == nil {
+		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), location); err == nil {
 			return t, nil
 		}
 	}
@@ -55,7 +44,7 @@ func (w When) Validate() error {
 	case w.Cron != "" && (w.Every != 0 || !w.At.IsZero()):
 		return errors.New("cron cannot be combined with another time")
 	}
-	if _, err := Zone(w.Timezone); err != nil || w.Cron == "" {
+	if _, err := zone.Load(w.Timezone); err != nil || w.Cron == "" {
 		return err
 	}
 	_, err := nextCron(w.Cron, w.Timezone, time.Now())

@@ -37,7 +37,7 @@ func TestCron(t *testing.T) {
 
 func TestADailyJobRunsOnceOnEachDayOfTheYear(t *testing.T) {
 	for _, name := range []string{"America/New_York", "Europe/London", "America/Santiago", "America/Havana", "Africa/Cairo", "Australia/Lord_Howe", "Pacific/Chatham", "Asia/Kolkata"} {
-		zone, err := schedule.Zone(name)
+		zone, err := time.LoadLocation(name)
 		must(t, err)
 		for _, hour := range []int{0, 1, 2, 3, 23} {
 			for _, minute := range []int{0, 50} {

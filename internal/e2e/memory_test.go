@@ -100,3 +100,29 @@ func TestTheClockIsTheUsers(t *testing.T) {
 	reads(guest, "+09:00 Asia/Tokyo")
 	contains(t, g.Dial("b").Command("/timezone default"), "Asia/Kolkata")
 }
+
+func TestRemindersFollowTheUser(t *testing.T) {
+	g := start(t, M{"schedules": M{"daily": M{"cron": "0 9 * * *", "prompt": "x"}}})
+	g.Dial("phone").Turn("hello")
+	c := g.Dial("desk")
+	contains(t, expect(g, Token, 400, "POST /api/sessions/desk/messages", M{"text": "hi", "timezone": "Mars/Olympus"}), "Mars/Olympus")
+	c.Send(M{"type": "message", "text": "hello", "timezone": "America/New_York"})
+	c.Until("turn_end")
+	Eventually(t, "the config's schedule is in the owner's zone", func() bool { return strings.Contains(get(g, Token, "/api/schedules"), "America/New_York") })
+
+	add := M{"action": "add", "prompt": "tea", "at": "2031-03-04T09:00", "notify": "tablet"}
+	contains(t, c.Use("schedule", add).Output, `no chat "tablet"`, `"phone"`)
+	add["notify"] = "phone"
+	contains(t, c.Use("schedule", add).Output, "09:00:00 -05:00", "for the chat phone")
+	id := decode[struct{ Schedules []struct{ ID string } }](t, get(g, Token, "/api/schedules")).Schedules[1].ID
+
+	contains(t, expect(g, Token, 200, "PATCH /api/schedules/"+id, M{"paused": true, "prompt": "coffee"}), `"paused":true`)
+	contains(t, expect(g, Token, 400, "PATCH /api/schedules/daily", M{"prompt": "y"}), "in the config")
+	expect(g, Token, 404, "POST /api/schedules/none/run", nil)
+	phone := g.Dial("phone")
+	expect(g, Token, 204, "POST /api/schedules/"+id+"/run", nil)
+	phone.Until("report")
+	contains(t, g.LastRequest().Messages[1].Text(), "America/New_York]\ncoffee")
+	contains(t, c.Use("schedule", M{"action": "change", "id": id, "at": "2031-07-04T10:00"}).Output, "paused")
+	contains(t, c.Use("schedule", M{"action": "resume", "id": id}).Output, "2031-07-04 10:00:00 -04:00")
+}

@@ -16,11 +16,12 @@ const (
 	usualLength  = 100
 )
 
-var (
+const (
 	pairWeight    = 0.3 // of two words that follow each other as in the query, next to their own
 	meaningWeight = 1.0 // of the nearest passage's meaning, next to the best score for words
-	// Each further hit in a session counts this much of the one before, toward the session and by itself.
-	support  = 0.3
+	// A session's second hit adds this much of its score to the first, the third this much of that, and so on.
+	support = 0.3
+	// crowding is what is left of the score of a session's second hit. Later ones keep its square.
 	crowding = 0.8
 )
 

@@ -556,7 +556,45 @@ paths:
             application/json:
               schema: {type: object, properties: {schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/schedules/{id}/run:
+    post:
+      summary: Run a schedule now, also a paused one
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "204": {description: Started. Its other runs stay as they are.}
+        default: {$ref: "#/components/responses/Error"}
   /api/schedules/{id}:
+    patch:
+      summary: Change, pause or resume a schedule. One from the config can only be paused and resumed
+      x-audience: users
+      parameters:
+        - $ref: "#/components/parameters/id"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: What is left out stays. Any of at, in_seconds, every_seconds and cron replaces all of the times.
+              properties:
+                prompt: {type: string}
+                notify: {type: string, description: The key of one of the caller's chats.}
+                paused: {type: boolean}
+                at: {type: string}
+                in_seconds: {type: integer}
+                every_seconds: {type: integer}
+                cron: {type: string}
+                timezone: {type: string}
+      responses:
+        "200":
+          description: The schedule as it is now.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Schedule"}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       summary: Cancel a schedule that is not from the config
       x-audience: users
@@ -787,6 +825,7 @@ components:
         notify: {$ref: "#/components/schemas/Key"}
         session: {$ref: "#/components/schemas/Key"}
         configured: {type: boolean}
+        paused: {type: boolean}
         added: {type: string, format: date-time}
         next: {type: string, format: date-time}
     MCPServer:

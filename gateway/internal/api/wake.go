@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/heartbeat"
+	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -49,4 +50,26 @@ func (s *Server) listSchedules(w http.ResponseWriter, r *http.Request, who calle
 
 func (s *Server) cancelSchedule(w http.ResponseWriter, r *http.Request, who caller) error {
 	return done(w, s.Wake.CancelSchedule(r.Context(), who.User, r.PathValue("id")))
+}
+
+func (s *Server) changeSchedule(w http.ResponseWriter, r *http.Request, who caller) error {
+	var body struct {
+		Prompt string `json:"prompt"`
+		Notify string `json:"notify"`
+		Paused *bool  `json:"paused"`
+		schedule.Times
+	}
+	if err := readJSON(w, r, &body); err != nil {
+		return err
+	}
+	change := schedule.Change{Prompt: body.Prompt, Notify: body.Notify, Paused: body.Paused}
+	job, err := s.Wake.ChangeSchedule(r.Context(), who.User, r.PathValue("id"), change, body.Times)
+	if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, job)
+}
+
+func (s *Server) runSchedule(w http.ResponseWriter, r *http.Request, who caller) error {
+	return done(w, s.Wake.RunSchedule(r.Context(), who.User, r.PathValue("id")))
 }

@@ -74,6 +74,7 @@ type Schedule = {
   timezone?: string;
   next?: string;
   configured?: boolean;
+  paused?: boolean;
 };
 type McpServer = { name: string; state: string; tools: string[]; error?: string; stderr?: string };
 type Channel = { name: string; state: string; bot?: string; error?: string; send_error?: string };

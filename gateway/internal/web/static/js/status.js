@@ -9,7 +9,7 @@ import { icon } from "./lib/icons.js";
 import { chatLink } from "./route.js";
 
 /** @typedef {import("./lib/dom.js").Child} Child */
-/** @typedef {(method: string, path: string) => Promise<unknown>} Act */
+/** @typedef {(method: string, path: string, body?: object) => Promise<unknown>} Act */
 
 const root = byId("status-sections");
 
@@ -17,7 +17,7 @@ const root = byId("status-sections");
 export function startStatus(me) {
   let shown = "";
   /** @type {Act} */
-  const act = (method, path) => call(method, path).then(refresh, toast);
+  const act = (method, path, body) => call(method, path, body).then(refresh, toast);
 
   async function refresh() {
     if (byId("status").hidden) return;
@@ -126,17 +126,21 @@ function runLine(run) {
 
 /** @param {Schedule} job @param {Act} act */
 function scheduleCard(job, act) {
+  const path = `schedules/${encodeURIComponent(job.id)}`;
   const remove = async () => {
-    if (await confirmDeletion("Delete this schedule?", job.prompt)) {
-      await act("DELETE", `schedules/${encodeURIComponent(job.id)}`);
-    }
+    if (await confirmDeletion("Delete this schedule?", job.prompt)) await act("DELETE", path);
   };
   const when = job.cron ? `Cron ${job.cron}` : job.every_seconds ? `Every ${interval(job.every_seconds)}` : "Once";
+  const next = job.next ? `next ${moment(job.next)}` : !job.paused && "finished";
   return card(
     job.prompt,
-    "",
-    [!job.configured && button("Delete", remove)],
-    facts(when, job.timezone, job.next ? `next ${moment(job.next)}` : "finished", job.configured && "from the config"),
+    job.paused ? "paused" : "",
+    [
+      button("Run now", () => act("POST", `${path}/run`)),
+      button(job.paused ? "Resume" : "Pause", () => act("PATCH", path, { paused: !job.paused })),
+      !job.configured && button("Delete", remove),
+    ],
+    facts(when, job.timezone, next, job.configured && "from the config"),
   );
 }
 
