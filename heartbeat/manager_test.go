@@ -340,3 +340,14 @@ func TestActiveHours(t *testing.T) {
 		f.after(1350, counts{1440, 90, 0, true})
 	})
 }
+
+func TestActiveHoursFollowTheOwnersZone(t *testing.T) {
+	west := func() *time.Location { return time.FixedZone("", -2*3600) }
+	bubble(t, heartbeat.Options{Zone: west}, func(f *fixture) {
+		cfg := config()
+		cfg.ActiveHours = "23:30-01:00"
+		f.must(f.Register(cfg, everyTick))
+		f.after(89, counts{89, 0, 0, true})
+		f.after(1, counts{90, 1, 0, true})
+	})
+}

@@ -23,8 +23,8 @@ type toolArgs struct {
 	In       int64  `json:"in_seconds,omitempty"`
 	Every    int64  `json:"every_seconds,omitempty"`
 	Cron     string `json:"cron,omitempty"`
-	Timezone string `json:"timezone,omitempty" jsonschema:"IANA name, if not the user's"`
-	Notify   string `json:"notify,omitempty" jsonschema:"another chat for the answer, like telegram"`
+	Timezone string `json:"timezone,omitempty" jsonschema:"IANA name"`
+	Notify   string `json:"notify,omitempty" jsonschema:"another chat, like telegram"`
 	ID       string `json:"id,omitempty"`
 }
 

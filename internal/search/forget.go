@@ -71,6 +71,9 @@ func (x *Index) heads(ctx context.Context, sources []source) (map[source]session
 
 // sweep finds the deletions that the index has not heard of: before a crash, or by another program.
 func (x *Index) sweep(ctx context.Context) error {
+	if err := x.catchUp(ctx); err != nil { // which also opens the index
+		return err
+	}
 	for after := int64(math.MinInt64); ; {
 		c, err := x.read()
 		if err != nil {

@@ -45,7 +45,10 @@ type Index struct {
 	db atomic.Pointer[sql.DB] // nil until it is connected
 
 	writing  *semaphore.Weighted
-	analyzer analyzer // the writer's
+	analyzer analyzer        // the writer's
+	failed   bool            // the last write has
+	running  context.Context // ends with Run's
+	stop     context.CancelFunc
 
 	passes    passes
 	damage    atomic.Pointer[error] // that a search has met
@@ -59,7 +62,9 @@ type Index struct {
 
 // New returns an index. It touches no database until there is something to index or to find.
 func New(c Config) *Index {
+	running, stop := context.WithCancel(context.Background())
 	return &Index{
+		running: running, stop: stop,
 		Config: c, analyzer: analyzer{}, passes: passes{wanted: make(chan struct{}, 1)}, chores: make(chan struct{}, 1),
 		deleted: make(chan session.Key, 256),
 		writing: semaphore.NewWeighted(1), searching: semaphore.NewWeighted(maxSearches),
@@ -68,6 +73,7 @@ func New(c Config) *Index {
 
 // Run keeps the index up to date until ctx ends, and then closes it.
 func (x *Index) Run(ctx context.Context) {
+	defer context.AfterFunc(ctx, x.stop)()
 	var running sync.WaitGroup
 	running.Go(func() { x.feed(ctx) })
 	running.Go(func() { session.Hold(ctx, x.Store, "search", x.doChores) })

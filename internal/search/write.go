@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/pulsegate/pulsegate/session"
@@ -22,13 +23,13 @@ type writer struct {
 	model    string         // that made the vectors; "" for none
 }
 
-// write runs a transaction. Once it has begun, the end of ctx does not cut it short, so each is kept small.
+// write runs a transaction. Once it has begun only a shutdown cuts it short, so each is kept small.
 func (x *Index) write(ctx context.Context, change func(context.Context, *writer) error) (err error) {
 	if err := x.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer x.writing.Release(1)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := context.WithTimeout(x.running, writeTimeout)
 	defer cancel()
 	db := x.db.Load()
 	if db == nil {
@@ -44,6 +45,10 @@ func (x *Index) write(ctx context.Context, change func(context.Context, *writer)
 		return err
 	}
 	before := *w
+	if x.failed { // should an id have been taken, the same one must not be tried for ever
+		w.serial = rand.Int64N(1 << serialBits)
+	}
+	defer func() { x.failed = err != nil }()
 	if err := change(ctx, w); err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (s *Server) routes() []route {
 		{"POST /api/heartbeats/{agent}/pause", ownerOnly, onAgent(s.Wake.Pause), nil},
 		{"POST /api/heartbeats/{agent}/resume", ownerOnly, onAgent(s.Wake.Resume), nil},
 		{"GET /api/schedules", users, s.listSchedules, nil},
-		{"PATCH /api/schedules/{id}", users, s.changeSchedule, nil},
+		{"PATCH /api/schedules/{id}", users, s.changeSchedule, takes{body}},
 		{"POST /api/schedules/{id}/run", users, s.runSchedule, nil},
 		{"DELETE /api/schedules/{id}", users, s.cancelSchedule, nil},
 		{"GET /api/hosts", users, s.listHosts, nil},
