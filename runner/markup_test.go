@@ -20,6 +20,8 @@ var replies = map[string][2]string{
 	"plan\n</think>\n\nHello.":                  {"Hello.", "plan"},
 	"Hello.\n<think>plan</think>\nBye.":         {"Hello.\nBye.", "plan"},
 	"Hello.<|im_end|>":                          {"Hello."},
+	"**Done.**<|im_end|>":                       {"**Done.**"},
+	"你好<|im_end|>":                              {"你好"},
 	"Hello.</think>":                            {"Hello."},
 	"It is <|begin_of_box|>4<|end_of_box|>.":    {"It is 4."},
 	"<think>a</think>Write `<think>b</think>`.": {"Write `<think>b</think>`.", "a"},
@@ -38,6 +40,13 @@ var replies = map[string][2]string{
 	`{"name":"Ann","arguments":["none"]}`:                   {},
 	"a[0] < b, see [this](x) <":                             {},
 	"  indented <b>text</b>\n":                              {},
+	"<diary>\n<thought>Rain.</thought>\n</diary>":           {},
+	"Use this:\n<thinking>\nsteps\n</thinking>":             {},
+	"Like so:\n\n    <think>plan</think>":                   {},
+	"The token is <|im_end|>":                               {},
+	"It is **<|im_end|>**, or “<|eot_id|>”.":                {},
+	"模型用</think>结束思考。":                                      {},
+	"结束标记是 <|im_end|>。":                                     {},
 }
 
 func TestMarkupLeavesTheAnswerHoweverItIsSplit(t *testing.T) {

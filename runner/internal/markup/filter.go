@@ -20,7 +20,8 @@ type Filter struct {
 
 // Next takes a piece of the text, and returns what can be shown now.
 func (f *Filter) Next(piece string) (answer, reasoning string) {
-	if f.fed = true; f.stopped {
+	f.fed = true
+	if f.stopped {
 		return "", ""
 	}
 	f.held += piece
@@ -36,14 +37,15 @@ func (f *Filter) Next(piece string) (answer, reasoning string) {
 			f.thought = true
 		}
 		text := strings.TrimLeft(f.held, space)
-		if t, ok := tagAt(text); ok && t.kind == thought {
+		if t, ok := tagAt(text); ok && (t.kind == thought || t.kind == opening) {
 			f.held, f.closing = text[len(t.open):], t.close
 			continue
 		}
 		if mayBeTag(text) && len(f.held) < maxHeld {
 			return "", reasoning
 		}
-		if f.begun = true; f.thought {
+		f.begun = true
+		if f.thought {
 			f.held = text
 		}
 	}
@@ -63,7 +65,8 @@ func (f *Filter) cut(text string) (safe, held string) {
 			return text, ""
 		}
 		i += n
-		if _, f.stopped = tagAt(text[i:]); f.stopped || mayBeTag(text[i:]) {
+		_, f.stopped = tagAt(text[i:])
+		if f.stopped || mayBeTag(text[i:]) {
 			return text[:i], text[i:]
 		}
 	}

@@ -14,6 +14,7 @@ type kind int
 
 const (
 	thought kind = iota
+	opening      // a thought only at the start of a reply, since documents have such tags too
 	call
 	token
 )
@@ -27,8 +28,8 @@ type tag struct {
 // tags lists the longer of two that begin alike first. All begin with one of starts.
 var tags = []tag{
 	{thought, "<think>", "</think>"},
-	{thought, "<thinking>", "</thinking>"},
-	{thought, "<thought>", "</thought>"},
+	{opening, "<thinking>", "</thinking>"},
+	{opening, "<thought>", "</thought>"},
 	{thought, "<seed:think>", "</seed:think>"},
 	{thought, "[THINK]", "[/THINK]"},
 	{thought, "<|channel>thought", "<channel|>"},
@@ -89,8 +90,8 @@ func (t tag) split(text string) (inside, after string, closed bool) {
 	return strings.Cut(text, t.close)
 }
 
-// Clean separates a reply's answer from the reasoning in it, and drops special tokens. complete
-// tells that the text is all that the model meant to say, so that a thought with no end is none.
+// Clean separates a reply's answer from the reasoning in it, and drops special tokens.
+// A thought that is never closed stays in the answer if the model meant the text as complete.
 func Clean(text string, complete bool) (answer, reasoning string) {
 	if !strings.ContainsAny(text, starts) {
 		return text, ""
@@ -101,7 +102,7 @@ func Clean(text string, complete bool) (answer, reasoning string) {
 	for t, ok := s.next(); ok; t, ok = s.next() {
 		after := s.rest[len(t.open):]
 		switch {
-		case t.kind == thought && s.atLineStart() && !unclosed[t.open]:
+		case s.beginsThought(t) && !unclosed[t.open]:
 			if inside, rest, closed := t.split(after); closed || !complete && s.atStart() {
 				thoughts.WriteString(inside)
 				s.rest = strings.TrimLeft(rest, space)
@@ -174,11 +175,20 @@ func InArguments(args json.RawMessage) string {
 	}
 	for _, value := range values {
 		text, _ := value.(string)
-		for _, scrap := range [][2]string{{"<arg_value", "</arg_value>"}, {"<parameter", "</parameter>"}, {"<tool_call", "</tool_call>"}, {"\x00", `<|"|>`}} {
-			if before, ends := strings.CutSuffix(text, scrap[1]); ends && before != "" && !strings.Contains(before, scrap[0]) {
-				return scrap[1]
+		for _, scrap := range scraps {
+			before, ends := strings.CutSuffix(text, scrap.close)
+			if ends && before != "" && (scrap.open == "" || !strings.Contains(before, scrap.open)) {
+				return scrap.close
 			}
 		}
 	}
 	return ""
+}
+
+// scraps end an argument in some model's syntax. One that the argument has opened itself is content.
+var scraps = []struct{ open, close string }{
+	{"<arg_value", "</arg_value>"},
+	{"<parameter", "</parameter>"},
+	{"<tool_call", "</tool_call>"},
+	{"", `<|"|>`},
 }

@@ -74,26 +74,38 @@ func (s *scanner) atLineStart() bool {
 	return len(line) == 0 || line[len(line)-1] == '\n'
 }
 
-// quotes reports whether the tag at hand follows a quotation mark.
+// beginsThought reports whether t opens reasoning here. A tag that is indented is part of a document.
+func (s *scanner) beginsThought(t tag) bool {
+	if s.atStart() {
+		return t.kind == thought || t.kind == opening
+	}
+	return t.kind == thought && bytes.HasSuffix(s.kept, []byte("\n"))
+}
+
+// quotes reports whether the tag at hand follows a quotation mark, a bracket or a mark of emphasis.
 func (s *scanner) quotes() bool {
 	last, _ := utf8.DecodeLastRune(s.kept)
-	return strings.ContainsRune(`"'“‘„«(`, last)
+	return strings.ContainsRune(`"'“‘„«「(（*`, last)
 }
 
 // mentions reports whether the tag at hand, with after behind it, stands in a sentence or a list as a word would.
 func (s *scanner) mentions(after string) bool {
-	goesOn := after != "" && strings.ContainsRune(` .,;:!?)"'`, rune(after[0])) && (s.quotes() || !isBlank(after))
-	if s.quotes() || s.atLineStart() {
-		return goesOn
-	}
 	before, spaced := bytes.CutSuffix(s.kept, []byte(" "))
-	if !spaced || goesOn {
-		return spaced
-	}
 	last, _ := utf8.DecodeLastRune(before)
-	midSentence := unicode.IsLetter(last) && strings.HasPrefix(after, "\n") && !isBlank(after)
-	return midSentence || strings.ContainsRune("-*:", last)
+	next, _ := utf8.DecodeRuneInString(after)
+	goesOn := strings.ContainsRune(` .,;:!?)"'”’“»」）*`, next) && !isBlank(after)
+	switch {
+	case s.quotes() || s.atLineStart():
+		return goesOn
+	case !spaced:
+		return unspaced(last) && unspaced(next)
+	}
+	endsLine := after == "" || next == '\n'
+	return goesOn || unspaced(last) || endsLine && unicode.IsLetter(last) || strings.ContainsRune("-*:", last)
 }
+
+// unspaced reports whether r is of a script that puts no spaces between words.
+func unspaced(r rune) bool { return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana) }
 
 // closes reports whether t belongs to a tag that has been kept.
 func (s *scanner) closes(t tag) bool { return slices.Contains(s.open, t.open) }
