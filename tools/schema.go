@@ -82,7 +82,8 @@ func normalize(value any, s *jsonschema.Schema) any {
 		}
 	case map[string]any:
 		for name, field := range value {
-			if value[name] = normalize(field, s.Properties[name]); field == nil && s.Properties != nil {
+			value[name] = normalize(field, s.Properties[name])
+			if field == nil && s.Properties != nil {
 				delete(value, name)
 			}
 		}

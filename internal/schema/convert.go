@@ -20,7 +20,8 @@ func Convert(schema, args json.RawMessage) json.RawMessage {
 	if _, isObject := value.(object); !isObject || c.root == nil {
 		return args
 	}
-	if value = c.convert(value, c.root, 0); !c.changed {
+	value = c.convert(value, c.root, true)
+	if !c.changed {
 		return args
 	}
 	return encode(value)
@@ -52,7 +53,8 @@ func (c *converter) shapeOf(schema any) *shape {
 
 func (c *converter) merge(into *shape, schema any, depth int) {
 	s, _ := schema.(object)
-	if into.left--; s == nil || depth > maxDepth || into.left < 0 {
+	into.left--
+	if s == nil || depth > maxDepth || into.left < 0 {
 		into.open = true
 		return
 	}
@@ -82,9 +84,12 @@ func (c *converter) merge(into *shape, schema any, depth int) {
 	if others, ok := s["additionalProperties"].(object); ok {
 		into.others = append(into.others, others)
 	}
+	patterned, _ := s["patternProperties"].(object)
+	into.others = slices.AppendSeq(into.others, maps.Values(patterned))
 	if items, ok := s["items"].(object); ok {
 		into.items = append(into.items, items)
 	}
+	into.items = append(into.items, list(s["prefixItems"])...)
 	for _, part := range parts {
 		c.merge(into, part, depth+1)
 	}
@@ -116,15 +121,15 @@ func typeOf(value any) string {
 
 func anyOf(schemas []any) object { return object{"anyOf": schemas} }
 
-// convert returns value as schema wants it. wraps counts the lists that it has been put into.
-func (c *converter) convert(value, schema any, wraps int) any {
+// convert returns value as schema wants it. With mayWrap, one item can stand for a list.
+func (c *converter) convert(value, schema any, mayWrap bool) any {
 	s := c.shapeOf(schema)
 	if !s.takes(value) {
 		if other, ok := s.reading(value); ok {
 			value, c.changed = other, true
-		} else if value != nil && wraps == 0 && s.takes([]any{}) && !looksLikeList(value) {
+		} else if mayWrap && s.takes([]any{}) && isOneItem(value) {
 			c.changed = true
-			return []any{c.convert(value, anyOf(s.items), wraps+1)}
+			return []any{c.convert(value, anyOf(s.items), false)}
 		}
 	}
 	switch value := value.(type) {
@@ -132,7 +137,7 @@ func (c *converter) convert(value, schema any, wraps int) any {
 		return c.spell(value, s)
 	case []any:
 		for i, item := range value {
-			value[i] = c.convert(item, anyOf(s.items), 0)
+			value[i] = c.convert(item, anyOf(s.items), true)
 		}
 	case object:
 		for _, name := range slices.Collect(maps.Keys(value)) {
@@ -142,16 +147,23 @@ func (c *converter) convert(value, schema any, wraps int) any {
 	return value
 }
 
-// looksLikeList reports whether a string may be meant as several items, or none, so that it cannot pass for one.
-func looksLikeList(value any) bool {
-	text, isText := value.(string)
-	return isText && (text == "" || strings.ContainsAny(text, ",[\n"))
+// isOneItem reports whether value cannot be meant as several items, or as none.
+func isOneItem(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return value != "" && value != "null" && !strings.ContainsAny(value, ",;[ \t\n")
+	case object:
+		return len(value) > 0
+	case json.Number:
+		return true
+	}
+	return false
 }
 
 func (c *converter) convertProperty(parent object, name string, s *shape) {
 	value, schemas := parent[name], s.properties[name]
 	if schemas == nil {
-		parent[name] = c.convert(value, anyOf(s.others), 0)
+		parent[name] = c.convert(value, anyOf(s.others), true)
 		return
 	}
 	unset := value == nil || value == "" || value == "null"
@@ -160,7 +172,7 @@ func (c *converter) convertProperty(parent object, name string, s *shape) {
 		c.changed = true
 		return
 	}
-	parent[name] = c.convert(value, anyOf(schemas), 0)
+	parent[name] = c.convert(value, anyOf(schemas), true)
 }
 
 // reading returns the same value in another type that s takes.
@@ -170,7 +182,8 @@ func (s *shape) reading(value any) (other any, ok bool) {
 		if lower := strings.ToLower(strings.TrimSpace(value)); lower == "true" || lower == "false" {
 			value = lower
 		}
-		if other, ok = decode([]byte(value)); ok && typeOf(other) == "number" && !s.takes(other) {
+		other, ok = decode([]byte(value))
+		if ok && typeOf(other) == "number" && !s.takes(other) {
 			return s.reading(other)
 		}
 		return other, ok && s.takes(other)

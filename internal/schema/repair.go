@@ -51,7 +51,8 @@ func flatten(s, root object, left *int) {
 		var needs [][]any // what each part requires
 		for _, part := range parts {
 			part, _ := part.(object)
-			if *left--; part == nil || *left < 0 {
+			*left--
+			if part == nil || *left < 0 {
 				continue
 			}
 			part = maps.Clone(part)
@@ -66,7 +67,8 @@ func flatten(s, root object, left *int) {
 			required = append(required, slices.Concat(needs...)...)
 		}
 	}
-	if s["properties"] = properties; len(required) > 0 {
+	s["properties"] = properties
+	if len(required) > 0 {
 		s["required"] = required
 	}
 }
@@ -114,12 +116,14 @@ func repair(schema any) {
 	}
 	maps.DeleteFunc(s, func(key string, value any) bool { return value == nil && key != "default" && key != "const" })
 	if name, ok := s["type"].(string); ok {
-		if s["type"] = typeNames[strings.ToLower(name)]; s["type"] == "" {
+		s["type"] = typeNames[strings.ToLower(name)]
+		if s["type"] == "" {
 			delete(s, "type")
 		}
 	}
 	if tuple, ok := s["items"].([]any); ok {
-		if s["items"] = anyOf(tuple); len(tuple) == 0 {
+		s["items"] = anyOf(tuple)
+		if len(tuple) == 0 {
 			delete(s, "items")
 		}
 	}
@@ -127,7 +131,8 @@ func repair(schema any) {
 		s["items"] = object{}
 	}
 	if _, ok := s["required"]; ok {
-		if s["required"] = names(list(s["required"])); len(list(s["required"])) == 0 {
+		s["required"] = names(list(s["required"]))
+		if len(list(s["required"])) == 0 {
 			delete(s, "required")
 		}
 	}

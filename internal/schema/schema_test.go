@@ -12,6 +12,8 @@ const everyKind = `{"type":"object","required":["must"],"$defs":{"line":{"type":
 	"must":{"type":"integer"}, "int":{"type":"integer"}, "num":{"type":"number"}, "bool":{"type":"boolean"}, "text":{"type":"string"},
 	"maybe":{"anyOf":[{"type":"integer"},{"type":"null"}]}, "either":{"type":["string","integer"]}, "any":{}, "loop":{"$ref":"#/$defs/loop"},
 	"mode":{"enum":["Fast","slow"]}, "ids":{"type":"array","items":{"type":"integer"}}, "tags":{"type":"array","items":{"type":"string"}},
+	"row":{"type":"array","prefixItems":[{"type":"string"}],"items":{"type":"integer"}},
+	"env":{"type":"object","patternProperties":{"^s":{"type":"string"}},"additionalProperties":{"type":"integer"}},
 	"line":{"$ref":"#/$defs/line"}, "counts":{"type":"object","additionalProperties":{"type":"integer"}}}}`
 
 func TestOnlyWhatIsUnambiguousIsConverted(t *testing.T) {
@@ -27,6 +29,8 @@ func TestOnlyWhatIsUnambiguousIsConverted(t *testing.T) {
 		`{"text":"2", "either":"2", "any":"2", "other":"2"}`: "",
 		`{"int":"1.5", "num":"1,5", "bool":"yes"}`:           "",
 		`{"int":"007", "bool":1, "mode":"quick"}`:            "",
+		`{"tags":"ls -l", "ids":false, "row":{}}`:            "",
+		`{"row":["1",2], "env":{"s":"2"}}`:                   "",
 		`{"tags":"a, b", "ids":"[1,", "loop":"2"}`:           "",
 	} {
 		if got := schema.Convert([]byte(everyKind), []byte(args)); string(got) != cmp.Or(want, args) {
