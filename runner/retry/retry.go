@@ -40,7 +40,8 @@ type Model interface {
 
 // New returns a model that asks each of models in turn until one answers,
 // retrying [Temporary] failures before it moves on. Every request starts with
-// the first. [runner.ErrTooLong] is returned at once, since the caller can mend it.
+// the first. Its [runner.ErrTooLong] is returned at once, since the caller can mend
+// that. A fallback's is not, so that one small window costs no session its history.
 func New[M Model](models ...M) runner.Model {
 	c := make(chain, len(models))
 	for i, m := range models {
@@ -60,14 +61,15 @@ func (c chain) Complete(ctx context.Context, req runner.Request, out runner.Stre
 		if err == nil && i > 0 {
 			reply.Notices = append(reply.Notices, runner.Notice{Text: fmt.Sprintf("%s answered in place of %s (%v).", model.Name(), c[0].Name(), failures)})
 		}
-		if err == nil || ctx.Err() != nil || errors.Is(err, runner.ErrTooLong) {
+		if err == nil || ctx.Err() != nil || i == 0 && errors.Is(err, runner.ErrTooLong) {
 			reply.Usage = usage
 			return reply, err
 		}
 		if i > 0 {
 			err = join(failures, err)
 		}
-		if failures = err; i+1 < len(c) {
+		failures = err
+		if i+1 < len(c) {
 			out.Reset()
 		}
 	}

@@ -103,6 +103,18 @@ func TestTooLongIsReturnedAtOnce(t *testing.T) {
 	}
 }
 
+func TestAFallbackThatIsTooSmallIsPassedOver(t *testing.T) {
+	down, small := &model{err: errors.New("no credit"), failures: 2}, &model{err: &runner.WindowError{Window: 4096}, failures: 2}
+	reply, err := retry.New(down, small, &model{name: "large"}).Complete(t.Context(), runner.Request{}, &screen{})
+	if err != nil || reply.Text != "large" {
+		t.Errorf("with a larger one left: got %q, %v", reply.Text, err)
+	}
+	_, err = retry.New(down, small).Complete(t.Context(), runner.Request{}, &screen{})
+	if _, ok := errors.AsType[*runner.WindowError](err); !ok || !errors.Is(err, down.err) {
+		t.Errorf("with none left: got %v, want both causes", err)
+	}
+}
+
 func TestCancelEndsTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stop := errors.New("stop")
