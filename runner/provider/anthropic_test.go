@@ -144,15 +144,17 @@ func TestAnthropicEndings(t *testing.T) {
 }
 
 func TestOlderClaudesThinkWithinABudget(t *testing.T) {
-	p := serve(t, func(w http.ResponseWriter, r *http.Request, body string) {
-		if strings.Contains(body, "adaptive") {
-			refuse(400, apiError("adaptive thinking is not supported on this model"))(w, r, body)
-		} else {
-			fmt.Fprint(w, claudeThinksAndCalls)
-		}
-	})
-	complete(t, p.model(t, provider.Config{API: "anthropic", ReasoningEffort: "high", MaxTokens: 6000}), hello())
-	holds(t, p.lastBody(), `"max_tokens":6000`, `"thinking":{"budget_tokens":3000,"type":"enabled"}`, "!effort")
+	for _, complaint := range []string{"adaptive thinking is not supported on this model", "This model does not support the effort parameter."} {
+		p := serve(t, func(w http.ResponseWriter, r *http.Request, body string) {
+			if strings.Contains(body, "adaptive") {
+				refuse(400, apiError(complaint))(w, r, body)
+			} else {
+				fmt.Fprint(w, claudeThinksAndCalls)
+			}
+		})
+		complete(t, p.model(t, provider.Config{API: "anthropic", ReasoningEffort: "high", MaxTokens: 6000}), hello())
+		holds(t, p.lastBody(), `"max_tokens":6000`, `"thinking":{"budget_tokens":3000,"type":"enabled"}`, "!effort")
+	}
 }
 
 func TestCachingIsAskedForWhereItMustBe(t *testing.T) {
@@ -194,6 +196,8 @@ func TestCost(t *testing.T) {
 		{provider.Config{API: "anthropic", Name: "claude-opus-5-5", BaseURL: "http://h"}, claudeThinksAndCalls, 0},
 		{provider.Config{API: "anthropic", Price: &provider.Price{Input: 1, Cached: new(0.0), Output: 2}}, claudeThinksAndCalls, 0.00031},
 		{provider.Config{API: "chat", Name: "gpt-6.1-terra"}, usage(`"prompt_tokens":300000,"completion_tokens":1000`), 0.6075},
+		{provider.Config{API: "anthropic", Name: "claude-haiku-4-5-20251001"}, claudeThinksAndCalls, 0.00061},
+		{provider.Config{API: "chat", BaseURL: "https://api.anthropic.com/v1", Name: "claude-haiku-5-5"}, usage(`"prompt_tokens":200000,"completion_tokens":1000`), 0.1025},
 		{provider.Config{}, usage(`"prompt_tokens":1,"cost":0.25`), 0.25},
 		{provider.Config{}, usage(`"prompt_tokens":1,"cost":0.1,"is_byok":true,"cost_details":{"upstream_inference_cost":0.2}`), 0.3},
 		{provider.Config{}, usage(`"prompt_tokens":1,"cost":{"total_cost":1}`), 0},

@@ -57,11 +57,13 @@ func (m *Model) discover(ctx context.Context, load bool) (found limits, lasts ti
 		return found, askAgainAfter
 	}
 	entry, err := m.lookUp(ctx)
-	switch found = entry.limits(); {
-	case err != nil || found.window > 0 || !strings.HasSuffix(m.base.Path, "/v1"):
-	case entry.OwnedBy == "llamacpp":
+	found = entry.limits()
+	if err != nil || found.window > 0 || !strings.HasSuffix(m.base.Path, "/v1") {
+		return found, lifetime(found, err)
+	}
+	if entry.OwnedBy == "llamacpp" {
 		found, err = m.askLlamaCpp(ctx)
-	default:
+	} else {
 		found, err = m.askOllama(ctx, load)
 	}
 	return found, lifetime(found, err)
@@ -149,13 +151,13 @@ func (m *Model) askOllama(ctx context.Context, load bool) (limits, error) {
 
 // suggest names the server's models that are nearest to this one's name, as the end of a sentence.
 func (m *Model) suggest(ctx context.Context) string {
-	list, _ := m.list(ctx) // the advice stands without them
-	if len(list) == 0 {
+	names, _ := m.Offered(ctx) // the advice stands without them
+	if len(names) == 0 {
 		return ""
 	}
-	names, distance := make([]string, len(list)), map[string]int{}
-	for i, entry := range list {
-		names[i] = session.Excerpt(entry.ID, 100)
+	distance := map[string]int{}
+	for i, name := range names {
+		names[i] = session.Excerpt(name, 100)
 		distance[names[i]] = levenshtein.ComputeDistance(names[i], m.Name())
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return distance[a] - distance[b] })

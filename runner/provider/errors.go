@@ -3,14 +3,17 @@ package provider
 import (
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/pulsegate/pulsegate/internal/mask"
 	"github.com/pulsegate/pulsegate/runner"
 	"github.com/pulsegate/pulsegate/runner/internal/wire"
 	"github.com/pulsegate/pulsegate/runner/retry"
@@ -38,6 +41,9 @@ func (m *Model) explain(ctx context.Context, err error, plain bool) error {
 	} else {
 		_, passing = errors.AsType[wire.BrokenError](err)
 		told = m.say(m.quote(err.Error()))
+		if passing && !errors.Is(err, errSilent) { // the cause may name addresses
+			told = m.say("its answer broke off; try again shortly")
+		}
 	}
 	failure := &runner.Failure{Err: told, Detail: fmt.Sprintf("%s at %s: %s", m.Name(), m.base.Host, m.quote(err.Error()))}
 	if passing {
@@ -76,7 +82,7 @@ func (m *Model) advise(ctx context.Context, r refusal, plain bool) (passing bool
 		return true, m.say("the provider has failed; try again shortly")
 	case r.Says("/responses") && s != http.StatusNotFound && m.config.API == apiChat:
 		return false, m.say("the provider serves it on another API; set api: responses")
-	case r.IsPage() || r.unknownRoute() || s/100 == 3 || s == http.StatusNotFound || s == http.StatusMethodNotAllowed:
+	case r.wrongAddress():
 		return false, m.say(wrongAddress)
 	}
 	return false, m.say(fmt.Sprintf("the provider refuses the request (%s); check the model's settings, or start afresh with /new", m.quote(r.Reason())))
@@ -86,11 +92,7 @@ func (m *Model) say(text string) error { return fmt.Errorf("model %s: %s", m.Nam
 
 // quote returns a provider's words on one short line, without secrets.
 func (m *Model) quote(text string) string {
-	for _, secret := range m.secrets() {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
+	text = mask.Hide(m.secrets()).String(text)
 	return fmt.Sprintf("%.*s", maxReason, strings.Join(strings.Fields(strings.ToValidUTF8(text, "")), " "))
 }
 
@@ -104,7 +106,10 @@ func hopeless(err error) bool {
 // secrets lists all that is sent and might be a credential.
 func (m *Model) secrets() []string {
 	password, _ := m.base.User.Password()
-	secrets := []string{m.config.APIKey, password}
+	secrets := append(credentials("", m.config.ExtraBody), m.config.APIKey, password)
+	if m.base.User != nil { // as the header of basic authentication has it
+		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(m.base.User.Username()+":"+password)))
+	}
 	for _, value := range m.config.Headers {
 		secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:]) // after any "Bearer"
 	}
@@ -113,5 +118,20 @@ func (m *Model) secrets() []string {
 			secrets = append(secrets, values...)
 		}
 	}
-	return secrets
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })
+}
+
+// credentials returns the strings in value whose keys call them secret.
+func credentials(key string, value any) (found []string) {
+	switch value := value.(type) {
+	case string:
+		if wire.ContainsAny(strings.ToLower(key), "key", "token", "secret", "password", "auth") {
+			return []string{value}
+		}
+	case map[string]any:
+		for key, inner := range value {
+			found = append(found, credentials(key, inner)...)
+		}
+	}
+	return found
 }

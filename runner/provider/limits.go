@@ -66,7 +66,8 @@ func (m *Model) currentLimits(ctx context.Context, load bool) limits {
 	case <-ctx.Done():
 		return last
 	}
-	if last, fresh = current(); fresh {
+	last, fresh = current()
+	if fresh {
 		return last
 	}
 	found, lasts := m.discover(ctx, load)

@@ -109,7 +109,7 @@ func (m *Model) Complete(ctx context.Context, req runner.Request, out runner.Str
 			return runner.Reply{Usage: usage}, context.Cause(ctx)
 		case !m.leaveOutTool(err, p) && !s.adapt(err, p):
 			return runner.Reply{Usage: usage}, m.explain(ctx, err, answer.plain)
-		case answer.reply.Size > 0:
+		case answer.reply.Size > 0 || answer.reply.Usage.Total() > 0:
 			out.Reset()
 		}
 	}

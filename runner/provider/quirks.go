@@ -54,7 +54,7 @@ func (r refusal) remedy(p *prompt, tried wire.Quirks) wire.Quirks {
 		{wire.OtherLimitKey, says("max_completion_tokens")},
 		{wire.NoStreamOptions, says("stream_options", "include_usage")},
 		{wire.NoCacheHints, says("cache_control", "prompt_cache_key", "cachepoint")},
-		{wire.NeedsBudget, says("adaptive") && says("not supported")},
+		{wire.NeedsBudget, says("adaptive") && says("not supported") || says("not support the effort")},
 		{wire.NeedsReasoning, says("reasoning_content") && says("passed back", "missing")},
 		{wire.NeedsSignature, says("thought_signature") && says("missing")},
 		{wire.StaleReasoning, says("signature", "encrypted_content", "of type 'reasoning'", "redacted_thinking")},

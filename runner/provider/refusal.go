@@ -76,12 +76,19 @@ func (r refusal) moderated() bool {
 }
 
 func (r refusal) unknownModel() bool {
-	return !r.IsPage() && r.Status < 500 && r.Says("model", "deployment") && !r.unknownRoute() &&
+	return !r.IsPage() && r.Status < 500 && r.Says("model", "deployment") && !r.unknownRoute() && !r.Says("no endpoints") &&
 		(r.Status == http.StatusNotFound || r.Says("not exist", "not found", "not a valid", "invalid model", "model_not_found", "unknown model"))
 }
 
 func (r refusal) unknownRoute() bool {
 	return r.Says("unexpected endpoint", "unknown endpoint", "invalid url", "unknown url", "unrecognized request url", "no route")
+}
+
+// wrongAddress reports whether no model API answered. OpenRouter also
+// says 404 when none of its providers suits a request, and gives the reason.
+func (r refusal) wrongAddress() bool {
+	notFound := r.Status == http.StatusNotFound && !r.Says("no endpoints")
+	return notFound || r.IsPage() || r.unknownRoute() || r.Status/100 == 3 || r.Status == http.StatusMethodNotAllowed
 }
 
 // passing reports whether the same request may succeed later.
@@ -102,7 +109,7 @@ func (r refusal) busy() bool {
 // The patterns are compiled on first use, to keep start-up short.
 var (
 	waitPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:"retryDelay": *"|(?:try again|retry) (?:in|after) )((?:\d+(?:\.\d+)? ?(?:ms|h|m|s))+)`)
+		return regexp.MustCompile(`(?i)(?:"retryDelay": *"|(?:try again|retry) (?:in|after) )((?:\d+(?:\.\d+)? ?(?:ms|milli|h|m|s))+)`)
 	})
 	windowPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?:maximum context length is |maximum model length of |"n_ctx": *|tokens (?:>|\\u003e) )(\d+)`)
@@ -125,7 +132,8 @@ func (r refusal) retryAfter() time.Duration {
 	if seconds > 0 {
 		return time.Duration(min(seconds, 1e9) * float64(time.Second))
 	}
-	wait, _ := time.ParseDuration(strings.ToLower(strings.ReplaceAll(r.find(waitPattern()), " ", "")))
+	words := strings.ToLower(r.find(waitPattern()))
+	wait, _ := time.ParseDuration(strings.NewReplacer(" ", "", "milli", "ms").Replace(words))
 	return wait
 }
 

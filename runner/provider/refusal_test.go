@@ -57,6 +57,7 @@ func TestRefusalSaysWhatToFix(t *testing.T) {
 		{always(event(`{"error":{"code":401,"message":"No auth"}}`)), "check api_key", false},
 		{refuse(404, apiError("model 'm' not found")), "no such model", false},
 		{refuse(400, apiError("Model Not Exist")), "no such model", false},
+		{refuse(404, apiError("No endpoints found that support tool use.")), "refuses the request (No endpoints found that support tool use.)", false},
 		{refuse(404, "404 page not found"), "check base_url", false},
 		{refuse(404, `{"detail":"Not Found"}`), "404: Not Found", false},
 		{refuse(200, "<!doctype html><p>model"), "check base_url", false},
@@ -115,13 +116,14 @@ func TestWrongAddress(t *testing.T) {
 }
 
 func TestSecretsAreMasked(t *testing.T) {
-	p := serve(t, func(w http.ResponseWriter, r *http.Request, _ string) {
-		echo := fmt.Sprint(r.Header["Authorization"], r.Header["X-Token"], r.URL)
-		refuse(401, apiError(echo+strings.Repeat(" sk-secret-key", 100)))(w, r, "")
+	p := serve(t, func(w http.ResponseWriter, r *http.Request, body string) {
+		echo := fmt.Sprint(r.Header["Authorization"], r.Header["X-Token"], r.URL, body)
+		refuse(401, apiError(echo+strings.Repeat(" sk-hush-key", 100)))(w, r, "")
 	})
-	m := p.model(t, provider.Config{APIKey: "sk-secret-key", BaseURL: "?k=secret-query", Headers: map[string]string{"X-Token": "Bearer secret-header"}})
+	m := p.model(t, provider.Config{APIKey: "sk-hush-key", BaseURL: "?k=hush%2Bquery", Headers: map[string]string{"X-Token": "Bearer hush-header"},
+		ExtraBody: map[string]any{"upstream": map[string]any{"api_key": "hush-body"}}})
 	_, err := m.Complete(t.Context(), hello(), &screen{})
-	holds(t, told(err), "***", "!secret", "!sk-")
+	holds(t, told(err), `"api_key":"[secret]"`, "!hush", "!sk-")
 }
 
 func TestTooLongInAnyWording(t *testing.T) {
@@ -164,6 +166,7 @@ func TestRetryAfterIsRead(t *testing.T) {
 		{always(event(`{"error":{"code":"rate_limit_exceeded","message":"Please try again in 11.054s. Visit"}}`)), 11054 * time.Millisecond, 11054 * time.Millisecond},
 		{refuse(429, apiError("Please try again in 1m3.5s.")), 63500 * time.Millisecond, 63500 * time.Millisecond},
 		{refuse(429, apiError("Please try again in 20ms.")), 20 * time.Millisecond, 20 * time.Millisecond},
+		{refuse(429, apiError("Please retry after 20 milliseconds.")), 20 * time.Millisecond, 20 * time.Millisecond},
 		{refuse(429, apiError("Please retry after 7 seconds.")), 7 * time.Second, 7 * time.Second},
 		{refuse(429, "", "Retry-After", "1e99"), time.Hour, math.MaxInt64},
 		{refuse(429, "", "Retry-After", "NaN"), 0, 0},

@@ -100,7 +100,8 @@ func (s *stream) Read(p []byte) (int, error) {
 	s.reply.Flush(s.out)
 	s.watch.observe(s.reply.Size, s.reply.Pings)
 	n, err := s.body.Read(p)
-	if s.ended = err != nil; s.ended && !errors.Is(err, io.EOF) {
+	s.ended = err != nil
+	if s.ended && !errors.Is(err, io.EOF) {
 		err = wire.BrokenError("the stream broke: " + err.Error())
 	}
 	return n, err

@@ -79,6 +79,7 @@ func TestBrokenStreamIsATemporaryFailure(t *testing.T) {
 		if !temporary(err) || !strings.Contains(told(err), want) {
 			t.Errorf("%q: got %v, want a temporary %q", stream, err, want)
 		}
+		holds(t, fmt.Sprint(err), "try again")
 	}
 }
 
