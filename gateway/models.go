@@ -61,7 +61,8 @@ func newModels(cfg *config.Config, custom runner.Model) (m *models, isDemo bool,
 		}
 		m.byAgent[name] = cmp.Or(own, shared)
 	}
-	if isDemo = len(m.clients) == 0 && custom == nil; isDemo {
+	isDemo = len(m.clients) == 0 && custom == nil
+	if isDemo {
 		for name := range cfg.Agents {
 			m.byAgent[name] = &model{Model: demo.Model{}, name: "demo"}
 		}

@@ -70,8 +70,7 @@ func (t *turn) askWithin(ctx context.Context, space space, refused bool, offered
 		if len(offered) == len(t.offered) { // without the tools it begins like no other request
 			req.CacheKey = t.session.State().Key.String()
 		}
-		reply, err = t.complete(ctx, req, t.session)
-		reply.Usage.Estimate = int64(estimate)
+		reply, err = t.complete(ctx, req, estimate, t.session)
 		return err
 	})
 	return reply, err
@@ -84,15 +83,16 @@ var errAccepted = errors.New("the request was accepted")
 func (t *turn) try(ctx context.Context, req Request) error {
 	trial, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	_, err := t.complete(trial, req, hidden{t.session, func() { end(errAccepted) }})
+	_, err := t.complete(trial, req, 0, hidden{t.session, func() { end(errAccepted) }})
 	if errors.Is(context.Cause(trial), errAccepted) {
 		return nil
 	}
 	return err
 }
 
-// complete makes one request, counts its tokens, and returns its reply without the model's own markup.
-func (t *turn) complete(ctx context.Context, req Request, out Stream) (Reply, error) {
+// complete makes one request, counts its tokens, and returns its reply without the model's own
+// markup. An estimate of the request, if given, is kept beside the provider's count to correct later ones.
+func (t *turn) complete(ctx context.Context, req Request, estimate int, out Stream) (Reply, error) {
 	if ctx.Err() != nil {
 		return Reply{}, context.Cause(ctx)
 	}
@@ -106,11 +106,15 @@ func (t *turn) complete(ctx context.Context, req Request, out Stream) (Reply, er
 	answer, thought := markup.Clean(reply.Text, reply.End == EndWhole && len(reply.Calls) == 0)
 	reply.Text, reply.Reasoning = answer, reply.Reasoning+thought
 	live.finish(answer, t.hasTool)
+	if !live.restarted { // otherwise the count is that of several attempts
+		reply.Usage.Estimate = int64(estimate)
+	}
 
 	reply.Model, reply.Extra = cmp.Or(reply.Model, t.ModelName), storable(reply.Extra)
 	for i := range reply.Calls {
 		call := &reply.Calls[i]
-		if call.Extra = storable(call.Extra); storable(call.Args) == nil {
+		call.Extra = storable(call.Extra)
+		if storable(call.Args) == nil {
 			call.Args, call.Fault = []byte("{}"), cmp.Or(call.Fault, "its arguments cannot be read")
 		}
 	}

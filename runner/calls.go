@@ -28,7 +28,11 @@ func (t *turn) round(ctx context.Context, reply Reply) error {
 	if err := t.session.Record(ctx, *t.assistant(reply)); err != nil {
 		return err
 	}
+	start := time.Now()
 	err := t.makeCalls(ctx, reply.Calls)
+	if time.Since(start) >= minPause {
+		t.paused = t.session.State().Seq
+	}
 	if errors.Is(err, tools.ErrWaiting) { // the notices cannot wait that long, and their notes have no place in an open round
 		for i := range t.outcome.Notices {
 			t.outcome.Notices[i].Note = ""
@@ -180,11 +184,8 @@ func (t *turn) call(ctx context.Context, call session.Call) (session.Event, erro
 // makeUnique gives a new id to each call that has none, or one that the history or an earlier call has.
 func makeUnique(calls []session.Call, history []*session.Message) {
 	used := map[string]bool{"": true}
-	for _, m := range history {
-		used[m.Call] = true
-	}
-	for i := range calls {
-		if used[calls[i].ID] {
+	for i, call := range calls {
+		if used[call.ID] || slices.ContainsFunc(history, func(m *session.Message) bool { return m.Call == call.ID }) {
 			calls[i].ID = "call_" + rand.Text()
 		}
 		used[calls[i].ID] = true

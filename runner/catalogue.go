@@ -57,11 +57,18 @@ func (t *turn) offerTools() {
 	}
 	t.system += catalogue(groups)
 	t.offered = slices.DeleteFunc(slices.Clone(t.Tools), func(tool tools.Tool) bool { return tool.Group != nil })
-	t.offered = append(t.offered, finder(groups), tools.Tool{ // it never runs; see unwrapCall
-		Name:        callTool,
-		Description: "Call a tool that " + findTools + " has described.",
-		Schema:      func() json.RawMessage { return callToolSchema },
-	})
+	for _, own := range []tools.Tool{finder(groups), caller} {
+		if !slices.ContainsFunc(t.offered, named(own.Name)) { // providers refuse two tools of one name
+			t.offered = append(t.offered, own)
+		}
+	}
+}
+
+// caller describes call_tool. It has no Run, since unwrapCall replaces each of its calls.
+var caller = tools.Tool{
+	Name:        callTool,
+	Description: "Call a tool that " + findTools + " has described.",
+	Schema:      func() json.RawMessage { return callToolSchema },
 }
 
 // groupsOf returns the groups of tools in their order, and the bytes that it takes to describe them.

@@ -89,3 +89,31 @@ func TestASmallWindowGetsToolsOnDemandSooner(t *testing.T) {
 	new(memory).answer(t, runner.Agent{Model: m, Tools: servers(8), Window: 4096}, "hello")
 	holds(t, fmt.Sprint(namesOf(m.requests[0].Tools)), "find_tools", "!mcp_")
 }
+
+func TestNoTwoOfferedToolsShareAName(t *testing.T) {
+	m := saying("hi")
+	new(memory).answer(t, runner.Agent{Model: m, Tools: append(servers(200), tool("call_tool", nil))}, "hello")
+	if names := namesOf(m.requests[0].Tools); !slices.Equal(names, []string{"plain", "call_tool", "find_tools"}) {
+		t.Errorf("offered %v", names)
+	}
+}
+
+func TestCallToolReachesOnlyTheAgentsToolsAndAsTheirOwnCalls(t *testing.T) {
+	var asked session.Call
+	guarded := tool("guarded", func(_ context.Context, call tools.Call) (string, error) {
+		asked = call.Call
+		return "", tools.ErrDenied
+	})
+	m := &says{replies: []runner.Reply{
+		calls("call_tool", `{"name":"exec","arguments":{}}`),
+		calls("call_tool", `{"name":"guarded","arguments":"{}"}`),
+		{Text: "done"},
+	}}
+	var log memory
+	log.answer(t, runner.Agent{Model: m, Tools: append(servers(200), guarded)}, "go")
+	results := log.of(session.TypeToolResult)
+	holds(t, results[0].Output, `no tool named "exec"`)
+	if asked.Name != "guarded" || string(asked.Args) != "{}" || results[1].Status != session.StatusDenied {
+		t.Errorf("the tool saw %s %s, and ended as %s", asked.Name, asked.Args, results[1].Status)
+	}
+}

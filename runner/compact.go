@@ -125,7 +125,8 @@ func (t *turn) oldest(history []*session.Message, limit int) []*session.Message 
 	others := slices.DeleteFunc(slices.Clone(history), func(m *session.Message) bool { return slices.Contains(request, m) })
 	size, cut := Tokens(request...), len(others)
 	for i, m := range slices.Backward(others) {
-		if size += Tokens(m); size > limit {
+		size += Tokens(m)
+		if size > limit {
 			break
 		}
 		if m.Role != session.RoleTool {

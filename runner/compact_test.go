@@ -165,6 +165,10 @@ func TestAWindowTooSmallForTheToolsSaysSo(t *testing.T) {
 	}
 }
 
+func TestAReplysLimitAboveTheWindowLeavesRoomToAsk(t *testing.T) {
+	holds(t, new(memory).answer(t, runner.Agent{Model: &chatty{}, Window: 8192, MaxOutput: 16_000}, "hello"), "ok")
+}
+
 func TestCompactOnRequestAsksOnlyForASummary(t *testing.T) {
 	m, c := talked(t, 2), &chatty{}
 	m.add(session.Event{Type: session.TypeCompact})
@@ -297,5 +301,42 @@ func TestARefusalThatDoesNotRecurCostsNoMessage(t *testing.T) {
 	}}}, "hello")
 	if cleared := m.of(session.TypeCompacted); len(cleared) > 0 {
 		t.Errorf("cleared %+v", cleared)
+	}
+}
+
+// Prose takes fewer tokens than are estimated, so a history can hold more estimated tokens than the window has.
+func TestAFullHistoryOfProseCanBeCompacted(t *testing.T) {
+	const window = 16_000
+	var m memory
+	agent := runner.Agent{Window: window, Model: model(func(req runner.Request) (runner.Reply, error) {
+		if req.Tokens > window {
+			return runner.Reply{}, &runner.WindowError{Window: window}
+		}
+		return runner.Reply{Text: "ok", Usage: session.Usage{Input: int64(len(textOf(req)) / 5)}}, nil
+	})}
+	for range 60 {
+		m.answer(t, agent, strings.Repeat("word ", 200))
+	}
+	m.add(session.Event{Type: session.TypeCompact})
+	if _, err := m.turn(t.Context(), agent); err != nil || len(m.State().History) != 1 {
+		t.Errorf("/compact left %d messages: %v", len(m.State().History), err)
+	}
+}
+
+// billedThrice is a model whose answer took three attempts, each of them billed.
+type billedThrice struct{}
+
+func (billedThrice) Complete(_ context.Context, req runner.Request, out runner.Stream) (runner.Reply, error) {
+	out.Reset()
+	out.Reset()
+	return runner.Reply{Text: "ok", Usage: session.Usage{Input: int64(3 * req.Tokens)}}, nil
+}
+
+func TestFailedAttemptsDoNotMakeTheHistoryLookLarger(t *testing.T) {
+	m := talked(t, 8)
+	m.answer(t, runner.Agent{Window: 16_000, Model: billedThrice{}}, "one")
+	m.answer(t, runner.Agent{Window: 16_000, Model: &chatty{}}, "two")
+	if n := len(m.of(session.TypeCompacted)); n > 0 {
+		t.Errorf("a history of half the window was compacted %d times", n)
 	}
 }

@@ -16,11 +16,12 @@ const patience = 15 * time.Second
 type live struct {
 	out Stream
 
-	mu     sync.Mutex // also keeps the timer's calls of out apart from the model's
-	filter markup.Filter
-	timer  *time.Timer
-	heard  time.Time // when the model last showed something; zero once its silence has been told
-	closed bool
+	mu        sync.Mutex // also keeps the timer's calls of out apart from the model's
+	filter    markup.Filter
+	timer     *time.Timer
+	heard     time.Time // when the model last showed something; zero once its silence has been told
+	restarted bool      // the model has taken an attempt back
+	closed    bool
 }
 
 func newLive(out Stream) *live {
@@ -74,7 +75,7 @@ func (l *live) Notice(text string)    { l.pass(func() { l.out.Notice(text) }) }
 
 func (l *live) Reset() {
 	l.pass(func() {
-		l.filter = markup.Filter{}
+		l.filter, l.restarted = markup.Filter{}, true
 		l.out.Reset()
 	})
 }
@@ -89,10 +90,11 @@ func (l *live) finish(answer string, isTool func(string) bool) {
 	}
 	answer, _ = markup.CutCalls(answer, isTool)
 	rest, continues := strings.CutPrefix(answer, shown)
-	if !continues && strings.TrimSpace(shown) != answer {
+	if !continues {
+		if strings.TrimSpace(shown) == answer {
+			return // extra space is not worth taking the answer back for
+		}
 		l.out.Reset()
-	} else if !continues {
-		return // only space is too much, which is not worth taking the answer back for
 	}
 	if rest != "" {
 		l.out.Text(rest)

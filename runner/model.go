@@ -35,7 +35,7 @@ type Request struct {
 type Stream interface {
 	Text(text string)
 	Reasoning(text string)
-	// Reset takes back all that was streamed, before another attempt.
+	// Reset takes back all that was streamed. It follows each failed attempt that was shown or billed, if another is made.
 	Reset()
 	// Notice tells the user of something passing, such as a retry. It is not stored.
 	Notice(text string)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -16,12 +17,16 @@ const (
 	staleLimit    = 4 // close the turn
 )
 
+// minPause is how long a round must take to count as a wait. A model that waits between
+// its looks at something slow is not stuck, so the count of stale rounds begins anew.
+const minPause = 5 * time.Second
+
 // round is a reply with calls, followed by their results.
 type round []*session.Message
 
 // checkProgress returns why the turn is going nowhere, or "" if it may go on.
 func (t *turn) checkProgress() string {
-	rounds := roundsSinceRequest(t.session.State())
+	rounds := roundsSince(t.session.State(), t.paused)
 	stale, failing := 0, 0
 	for i, r := range slices.Backward(rounds) {
 		if stale == staleLimit || !slices.ContainsFunc(rounds[:i], r.equal) {
@@ -44,11 +49,11 @@ func (t *turn) checkProgress() string {
 	return ""
 }
 
-// roundsSinceRequest returns the turn's rounds after the newest message that it took up.
-func roundsSinceRequest(state *session.State) (rounds []round) {
+// roundsSince returns the turn's rounds after seq, and after the newest message that it took up.
+func roundsSince(state *session.State, seq int64) (rounds []round) {
 	history := state.History
 	for i, m := range slices.Backward(history) {
-		if m.Seq < state.Turn.Seq || slices.Contains(state.Request, m.Seq) {
+		if m.Seq <= max(seq, state.Turn.Seq) || slices.Contains(state.Request, m.Seq) {
 			break
 		}
 		if end := i + 1 + len(m.Calls); len(m.Calls) > 0 && end <= len(history) {

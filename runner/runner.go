@@ -24,7 +24,7 @@ type Agent struct {
 	Model         Model
 	ModelName     string // for the log, where a reply names no other
 	Window        int    // the model's context window, in tokens
-	MaxOutput     int    // tokens of the window to keep free for a reply; 0 for a fair share
+	MaxOutput     int    // tokens of the window to keep free for a reply, up to half; 0 for a fair share
 	Prompt        string
 	Workspace     string
 	Tools         []tools.Tool
@@ -78,6 +78,7 @@ type turn struct {
 	system  string       // the prompt, with what it says of the tools
 	offered []tools.Tool // those of the agent's tools that requests describe, and those that reach the rest
 	told    []string     // the notices of replies that have been stored
+	paused  int64        // the seq that ended the newest round which counts as a wait
 }
 
 func (t *turn) run(ctx context.Context) (*session.Event, error) {

@@ -186,6 +186,19 @@ func TestLoopsEndInAClosingAnswerThatSaysWhy(t *testing.T) {
 	}
 }
 
+func TestPollingWithPausesGoesOnThoughNothingChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := runner.Agent{Tools: []tools.Tool{
+			tool("sleep", func(context.Context, tools.Call) (string, error) { time.Sleep(30 * time.Second); return "", nil }),
+			tool("status", func(context.Context, tools.Call) (string, error) { return "running", nil }),
+		}}
+		polls := slices.Repeat([]runner.Reply{calls("sleep", "{}"), calls("status", "{}")}, 10)
+		agent.Model = &says{replies: append(polls, runner.Reply{Text: "built"})}
+		var m memory
+		holds(t, m.answer(t, agent, "wait for the build")+m.told(), "built", "!closed", "!repeating")
+	})
+}
+
 func TestTheSameCallInEachTurnIsNoLoop(t *testing.T) {
 	var m memory
 	for range 6 {

@@ -23,6 +23,7 @@ func summaryTokens(room int) int { return min(room/8, 4000) }
 
 // summarise folds messages into one summary, a piece that fits the room at a time.
 func (t *turn) summarise(ctx context.Context, messages []*session.Message, room int) (summary string, err error) {
+	room = min(room, t.maxInput()) // a transcript may be denser than the history that was counted
 	for text := transcript(messages); text != ""; {
 		n := min(len(text), room*3/4*bytesPerToken)
 		for n < len(text) && !utf8.RuneStart(text[n]) {
@@ -43,7 +44,7 @@ func (t *turn) extendSummary(ctx context.Context, summary, part string, limit in
 	var whole, problem string
 	for _, words := range []int{limit / 3, limit / 9} {
 		req := Request{System: fmt.Sprintf(summaryPrompt, words), Messages: []*session.Message{ask}, Tokens: Tokens(ask)}
-		reply, err := t.complete(ctx, req, hidden{t.session, func() {}})
+		reply, err := t.complete(ctx, req, 0, hidden{t.session, func() {}})
 		switch {
 		case err != nil:
 			return "", err

@@ -26,18 +26,21 @@ type space struct {
 
 // space returns what is left for the history beside the prompt, the tools and the reply.
 func (t *turn) space() (space, error) {
-	fixed, reply := t.fixedTokens(t.offered), cmp.Or(t.MaxOutput, min(t.Window/8, 8192))
-	scale := t.scale()
-	room := int(float64(t.Window-reply)/scale) - fixed
-	if room < minRoom {
-		if room = t.Window - reply - fixed; room < minRoom {
-			return space{}, fmt.Errorf("a context window of %d tokens is too small: the prompt and tool schemas take about %d, and the reply %d; "+
-				"raise it (context_window, or at the server) or give the agent fewer tools", t.Window, fixed, reply)
-		}
-		room = minRoom // the scale is that of a dense history, which a compaction takes away
+	fixed, scale := t.fixedTokens(t.offered), t.scale()
+	room, unscaled := int(float64(t.maxInput())/scale)-fixed, t.maxInput()-fixed
+	if room < minRoom && unscaled < minRoom {
+		return space{}, fmt.Errorf("a context window of %d tokens is too small: the prompt and tool schemas take about %d, and the reply %d; "+
+			"raise it (context_window, or at the server) or give the agent fewer tools", t.Window, fixed, t.Window-t.maxInput())
 	}
+	room = max(room, minRoom) // the scale may be that of a dense history, which a compaction takes away
 	// The scale moves with each request. A result's limit must not, or the cached start would.
-	return space{room, min(max(t.Window-reply-fixed, minRoom)/4, room/2), scale}, nil
+	return space{room: room, result: min(max(unscaled, minRoom)/4, room/2), scale: scale}, nil
+}
+
+// maxInput returns the tokens of the window that are not kept free for the reply.
+// That gets half at most, since its limit may have been set without knowing the window.
+func (t *turn) maxInput() int {
+	return t.Window - min(cmp.Or(t.MaxOutput, min(t.Window/8, 8192)), t.Window/2)
 }
 
 // askFitted requests a reply to the history, compacted first if it has to be.
@@ -54,7 +57,8 @@ func (t *turn) askFitted(ctx context.Context, offered []tools.Tool, note string)
 		t.session.Reset()
 		if known, ok := errors.AsType[*WindowError](err); ok && known.Window < t.Window {
 			t.Window = known.Window
-			if t.offerTools(); offered != nil {
+			t.offerTools()
+			if offered != nil {
 				offered = t.offered
 			}
 			return t.askFitted(ctx, offered, note)

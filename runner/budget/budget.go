@@ -93,8 +93,7 @@ func (m limited) Complete(ctx context.Context, req runner.Request, out runner.St
 	reply, err := m.Model.Complete(ctx, req, out)
 	tokens := reply.Usage.Total()
 	if tokens <= 0 && (err == nil || ctx.Err() != nil) { // the provider gave no count, or was stopped before it
-		const bytesPerToken = 3
-		tokens = int64(req.Tokens + len(reply.Text)/bytesPerToken)
+		tokens = int64(req.Tokens + runner.Tokens(&session.Message{Text: reply.Text, Reasoning: reply.Reasoning, Calls: reply.Calls}))
 	}
 	if tokens > 0 {
 		m.ledger.spend(context.WithoutCancel(ctx), m.budget.record(), tokens)

@@ -107,7 +107,8 @@ func (r *remote) sendWithLogin(req *http.Request) (*http.Response, error) {
 		if resp, err := r.sendWith(req, token); !errors.Is(err, errLogin) {
 			return resp, err
 		}
-		if req = req.Clone(req.Context()); req.GetBody != nil {
+		req = req.Clone(req.Context())
+		if req.GetBody != nil {
 			req.Body, _ = req.GetBody() // the body is in memory
 		}
 	}

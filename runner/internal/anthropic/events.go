@@ -86,7 +86,8 @@ func (d *decoder) Decode(data []byte) error {
 	case "content_block_delta":
 		d.add(e.Index, &e.Delta)
 	case "message_delta":
-		if d.count(e.Usage); e.Delta.StopReason != "" {
+		d.count(e.Usage)
+		if e.Delta.StopReason != "" {
 			return d.Finish(e.Delta.StopReason)
 		}
 	case "message_stop":

@@ -25,13 +25,9 @@ func (c *Call) finish(end runner.End, last bool) session.Call {
 	if Present(text) == nil {
 		text = result.Args
 	}
+	text = unwrap(text)
 	var args bytes.Buffer
 	err := json.Compact(&args, text)
-	if err != nil {
-		if text = unwrap(text); json.Compact(&args, text) == nil {
-			err = nil
-		}
-	}
 	switch {
 	case end == runner.EndFilter:
 		result.Fault = "the provider's content filter ended the reply, so the call was not run"

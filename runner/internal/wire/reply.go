@@ -65,7 +65,8 @@ func (r *Reply) Finish(reason string) error {
 	case is("recitation"): // of the answer, so never the request's fault
 		r.End = runner.EndFilter
 	case is("filter", "refusal", "safety", "prohibited", "blocklist", "spii", "sensitive", "guardrail"):
-		if r.End = runner.EndFilter; empty {
+		r.End = runner.EndFilter
+		if empty {
 			return InStream([]byte("content_filter ended the answer before it began: " + reason))
 		}
 	case is("context_window") && r.Size == 0:
