@@ -8,8 +8,8 @@ import (
 	"github.com/goccy/go-json"
 )
 
-// checkpointFormat must be raised with every change to [State] or its fold. A
-// checkpoint of another format is ignored, and the log is folded from its start.
+// checkpointFormat must be raised with every change to [State] or its fold. With a checkpoint of
+// another format the log is folded from its start, and only what a trim may have removed is taken over.
 const checkpointFormat = 7
 
 // keptBeats is how many events of a heartbeat's session outlast a trim.
@@ -37,10 +37,13 @@ func Load(ctx context.Context, store Store, key Key) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	c := checkpoint{State: &State{}}
+	if json.Unmarshal(saved, &c) != nil || c.State == nil || c.State.Generation != head.Generation {
+		c.State = &State{}
+	}
 	log := &Log{}
-	c := checkpoint{State: &log.State}
-	if json.Unmarshal(saved, &c) != nil || c.Format != checkpointFormat || log.Generation != head.Generation {
-		log = &Log{}
+	if c.Format == checkpointFormat {
+		log.State = *c.State
 	}
 	log.Kind = head.Kind // the fold depends on it
 	for e, err := range Events(ctx, store, key, log.Seq, head.Seq) {
@@ -48,6 +51,9 @@ func Load(ctx context.Context, store Store, key Key) (*Log, error) {
 			return nil, fmt.Errorf("reading event %d of session %q: %w", log.Seq+1, key, err)
 		}
 		log.Apply(e)
+		if e.Seq == c.State.Seq {
+			log.Model, log.Usage = c.State.Model, c.State.Usage
+		}
 	}
 	log.Head = head
 	return log, nil

@@ -16,8 +16,9 @@ ALTER TABLE sessions
 CREATE INDEX sessions_parent ON sessions (user_name, parent, name) WHERE parent <> '';
 CREATE INDEX sessions_due ON sessions (due) WHERE due IS NOT NULL;
 
--- They hold images, and a state of another form. The logs are folded again.
-TRUNCATE checkpoints;
+-- They hold images, and a state of another form, so the logs are folded again. That of a trimmed log
+-- stays until the next, for what only the trimmed events held.
+DELETE FROM checkpoints WHERE EXISTS (SELECT 1 FROM events WHERE events.session = checkpoints.session AND seq = 1);
 
 -- Deleted sessions whose rows are still being removed. Events are left up to seq,
 -- and ids from id on, so no step has to pass over the dead rows of the ones before.

@@ -8,8 +8,9 @@ CREATE INDEX sessions_due ON sessions (due) WHERE due IS NOT NULL;
 
 ALTER TABLE generations RENAME COLUMN generation TO deletions;
 
--- They hold images, and a state of another form. The logs are folded again.
-DELETE FROM checkpoints;
+-- They hold images, and a state of another form, so the logs are folded again. That of a trimmed log
+-- stays until the next, for what only the trimmed events held.
+DELETE FROM checkpoints WHERE EXISTS (SELECT 1 FROM events WHERE events.session = checkpoints.session AND seq = 1);
 
 -- The last position given out before the newest removal of events, so that none is given out again after a restart.
 ALTER TABLE node ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
