@@ -26,5 +26,5 @@ func (g *Gateway) newChannels(cfg *config.Config) (*delivery.Hub, error) {
 		}
 		channels = append(channels, bot)
 	}
-	return delivery.NewHub(delivery.Config{Store: g.store, Channels: channels, Log: g.opts.Log}), nil
+	return delivery.NewHub(delivery.Config{Store: g.store, Files: g.files, Channels: channels, Log: g.opts.Log}), nil
 }

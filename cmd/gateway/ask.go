@@ -21,7 +21,8 @@ import (
 
 type asking struct {
 	client.Options
-	images          []string
+	images, files   []string
+	saveTo          string
 	timeout         time.Duration
 	approve, asJSON bool
 	verbose         bool
@@ -41,6 +42,8 @@ func askCommand(at *target) *cobra.Command {
 	flags.StringVarP(&a.Key, "session", "s", "", "go on in the session with this `key` (default a new one)")
 	flags.StringVarP(&a.Agent, "agent", "a", "", "the `agent` of a new session")
 	flags.StringArrayVar(&a.images, "image", nil, "attach a picture from this `file`; may be repeated")
+	flags.StringArrayVarP(&a.files, "file", "f", nil, "attach this `file`, such as a document or a recording; may be repeated")
+	addSaveFlag(cmd, &a.saveTo)
 	flags.DurationVar(&a.timeout, "timeout", 0, "stop the turn after this long, such as 90s")
 	flags.BoolVar(&a.approve, "approve", false, "allow, once each, the calls and hosts that need approval, instead of denying them")
 	flags.BoolVar(&a.asJSON, "json", false, "print the answer, its status and its token usage as JSON")
@@ -68,15 +71,37 @@ func (a *asking) run(ctx context.Context, at *target, args []string) error {
 		defer stop()
 	}
 
+	for _, path := range a.files {
+		id, err := upload(ctx, s.Client(), path)
+		if err != nil {
+			return err
+		}
+		message.Files = append(message.Files, id)
+	}
 	watch := a.watcher(s)
-	answer, err := s.Ask(ctx, message.Text, message.Images, watch)
+	answer, err := s.AskMessage(ctx, message, watch)
 	if err != nil {
 		if ctx.Err() != nil {
 			stopTurn(s, watch)
 		}
 		return err
 	}
-	return errors.Join(a.print(answer), outcome(answer))
+	saved, err := a.saveSent(ctx, s.Client(), answer.Files)
+	return errors.Join(a.print(answer, saved), outcome(answer), err)
+}
+
+// saveSent saves the agent's files, and returns their paths.
+func (a *asking) saveSent(ctx context.Context, c *client.Client, files []session.File) ([]string, error) {
+	paths := []string{}
+	for _, file := range files {
+		path, err := save(ctx, c, a.saveTo, file)
+		if err != nil {
+			return paths, fmt.Errorf("saving %s: %w", printable(file.Name), err)
+		}
+		fmt.Fprintln(os.Stderr, "Saved", printable(path))
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 func (a *asking) compose(args []string) (m client.Message, err error) {
@@ -90,9 +115,9 @@ func (a *asking) compose(args []string) (m client.Message, err error) {
 		}
 	}
 	if !utf8.Valid(piped) {
-		return m, errors.New("standard input is not UTF-8 text; attach a picture with --image")
+		return m, errors.New("standard input is not UTF-8 text; attach it with --file")
 	}
-	if m.Text = strings.Trim(strings.Join(args, " ")+"\n\n"+string(piped), "\n"); strings.TrimSpace(m.Text) == "" && len(a.images) == 0 {
+	if m.Text = strings.Trim(strings.Join(args, " ")+"\n\n"+string(piped), "\n"); strings.TrimSpace(m.Text) == "" && len(a.images)+len(a.files) == 0 {
 		return m, fmt.Errorf("%w: give a question, or pipe one in", errUsage)
 	}
 	for _, path := range a.images {
@@ -145,10 +170,10 @@ func (a *asking) watcher(s *client.Session) func(*client.Frame, session.Answer) 
 	}
 }
 
-func (a *asking) print(answer session.Answer) (err error) {
+func (a *asking) print(answer session.Answer, files []string) (err error) {
 	if a.asJSON {
 		return json.NewEncoder(os.Stdout).Encode(map[string]any{
-			"session": a.Key, "text": answer.Text, "partial": answer.Cut, "status": answer.Status, "error": answer.Error, "usage": answer.Usage,
+			"session": a.Key, "text": answer.Text, "partial": answer.Cut, "status": answer.Status, "error": answer.Error, "usage": answer.Usage, "files": files,
 		})
 	}
 	if answer.Text != "" {

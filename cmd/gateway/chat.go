@@ -28,20 +28,22 @@ const (
 
 func chatCommand(at *target) *cobra.Command {
 	var opts client.Options
+	var saveTo string
 	cmd := at.remote(&cobra.Command{
 		Use:   "chat",
 		Short: "Chat in the terminal",
-		Long: "Chat in the terminal. Ctrl-C stops the turn, Ctrl-D leaves, and /help lists the commands.\n\n" +
+		Long: "Chat in the terminal. Ctrl-C stops the turn, Ctrl-D leaves, /attach FILE adds a file to the next\nmessage, and /help lists the other commands.\n\n" +
 			"On a pipe, each line is a message that is sent once the one before has been answered.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runChat(cmd.Context(), at, opts) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return runChat(cmd.Context(), at, opts, saveTo) },
 	})
 	cmd.Flags().StringVarP(&opts.Key, "session", "s", "main", "the session's `key`")
 	cmd.Flags().StringVarP(&opts.Agent, "agent", "a", "", "the `agent` of a new session")
+	addSaveFlag(cmd, &saveTo)
 	return cmd
 }
 
-func runChat(ctx context.Context, at *target, opts client.Options) error {
+func runChat(ctx context.Context, at *target, opts client.Options, saveTo string) error {
 	interactive := isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
 	opts.History, opts.Waits = recentEvents, true
 	if !interactive {
@@ -55,7 +57,7 @@ func runChat(ctx context.Context, at *target, opts client.Options) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 
-	c := &chat{session: s, key: opts.Key, opened: -1, questions: map[string]*client.Question{}, decided: map[int64]bool{}}
+	c := &chat{session: s, key: opts.Key, saveTo: saveTo, opened: -1, questions: map[string]*client.Question{}, decided: map[int64]bool{}}
 	if !interactive {
 		c.screen = stream{os.Stdout}
 		return c.run(ctx, pipedLines(os.Stdin), nil)
@@ -98,12 +100,14 @@ type chat struct {
 	transcript
 	session *client.Session
 	key     string
+	saveTo  string
 	editor  *editor // nil on a pipe
 
 	opened    int64                       // the newest event when the chat began
 	questions map[string]*client.Question // this chat's messages that have no final answer
 	decided   map[int64]bool              // the seqs of the approvals whose answers are on their way
 	prompted  int64                       // the seq of the approval that was last asked about
+	attached  []string                    // the ids of the files for the next message
 	running   bool
 	leaving   bool  // another Ctrl-C leaves
 	failure   error // of the last message that got no answer
@@ -127,7 +131,7 @@ func (c *chat) run(ctx context.Context, readLine func() (string, error), interru
 	for {
 		next := inputs
 		if held != nil && c.isDue(*held) {
-			if done, err := c.take(*held); done {
+			if done, err := c.take(ctx, *held); done {
 				return err
 			}
 			held = nil
@@ -147,6 +151,7 @@ func (c *chat) run(ctx context.Context, readLine func() (string, error), interru
 				return c.session.Err()
 			}
 			c.receive(f)
+			c.saveSent(ctx, f)
 		case <-ctx.Done():
 			if c.editor == nil && len(c.questions) > 0 {
 				stopTurn(c.session, func(f *client.Frame, _ session.Answer) { c.receive(f) })
@@ -168,7 +173,7 @@ func (c *chat) isDue(in input) bool {
 }
 
 // take acts on a line, and reports whether the chat is over.
-func (c *chat) take(in input) (done bool, err error) {
+func (c *chat) take(ctx context.Context, in input) (done bool, err error) {
 	c.leaving = false
 	word := in.word()
 	switch verdict, answers := verdicts[word]; {
@@ -178,6 +183,8 @@ func (c *chat) take(in input) (done bool, err error) {
 		return true, in.err
 	case answers && c.approvalFor(word) != nil:
 		c.decide(c.approvalFor(word), verdict)
+	case word == "/attach", strings.HasPrefix(word, "/attach "):
+		c.attach(ctx, strings.TrimSpace(in.line)[len("/attach"):])
 	case word != "":
 		c.send(in.line)
 	}
@@ -188,7 +195,11 @@ func (c *chat) send(text string) {
 	if c.editor != nil {
 		c.midLine = false // the typed line has come between
 	}
-	if id, err := c.session.Send(client.Message{Text: text}); err != nil {
+	m := client.Message{Text: text}
+	if name, _, _ := strings.Cut(text, " "); strings.LastIndex(name, "/") != 0 { // a command takes no files
+		m.Files, c.attached = c.attached, nil
+	}
+	if id, err := c.session.Send(m); err != nil {
 		c.refused(err)
 	} else {
 		c.questions[id] = &client.Question{ID: id}
@@ -270,7 +281,7 @@ func (c *chat) greet(ready *client.Frame) {
 		c.line(dim, "(reconnected)")
 	default:
 		if c.opened = ready.Seq; c.editor != nil {
-			c.line(dim, "Session %s, agent %s. Ctrl-C stops, Ctrl-D leaves, /help lists commands.", c.key, ready.Agent)
+			c.line(dim, "Session %s, agent %s. Ctrl-C stops, Ctrl-D leaves, /attach adds a file, /help lists commands.", c.key, ready.Agent)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func firstChat(ctx context.Context, path string) error {
 	serving, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { err = g.Run(serving, nil) })
-	errChat := runChat(ctx, &target{configPath: path, url: g.URL()}, client.Options{Key: "main"})
+	errChat := runChat(ctx, &target{configPath: path, url: g.URL()}, client.Options{Key: "main"}, saveFolder)
 	stop()
 	running.Wait()
 	return errors.Join(errChat, err)

@@ -149,6 +149,9 @@ func (t *transcript) remark(f *client.Frame) {
 	case session.TypeMessage:
 		if f.Source == session.SourceUser {
 			t.line(bold, "> %s%s", f.Text, strings.Repeat(" [image]", len(f.Images)))
+			for _, file := range f.Files {
+				t.line(dim, "(attached: %s)", file.Name)
+			}
 		} else {
 			t.line(dim, "[%s] %s", f.Source, session.Excerpt(f.Text, 200))
 		}
@@ -161,7 +164,7 @@ func (t *transcript) remark(f *client.Frame) {
 	case session.TypeRequest:
 		t.line(yellow, "? %s waits for another client's answer: %s", f.Name, f.Args)
 	case session.TypeProgress:
-		t.line(dim, "  %s", session.Excerpt(f.Text, 200))
+		t.line(dim, "  %s", session.Excerpt(f.Text[strings.LastIndexByte(f.Text, '\n')+1:], 200))
 	case session.TypeToolResult:
 		outcome := string(f.Status)
 		if f.Millis > 0 { // a call that was cut short has no duration

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Channel is one bot on one platform. It may also be an [Editor] and a [Typist].
+// Channel is one bot on one platform. It may also be an [Editor], a [Typist] and an [Uploader].
 // Its methods are called concurrently, and return when their context ends.
 type Channel interface {
 	Info() Info
@@ -37,6 +37,19 @@ type Typist interface {
 	// Typing shows it for five seconds or until the next post. It returns
 	// [errors.ErrUnsupported] for a chat that has none.
 	Typing(ctx context.Context, chat Chat) error
+}
+
+// Uploader is a [Channel] that can post the files that an agent sends.
+type Uploader interface {
+	// Upload posts a file. After an [ErrRefused] the chat is told why it has not come.
+	Upload(ctx context.Context, chat Chat, file Upload) error
+}
+
+// Upload is a file to post.
+type Upload struct {
+	Name, MIME string
+	Size       int64
+	Content    io.Reader
 }
 
 // Info describes a [Channel]. Only Name is required.
@@ -83,7 +96,7 @@ type Message struct {
 
 // File is an attachment. It is fetched only for an admitted sender.
 type File struct {
-	Name string // for the sender to know it by, such as "report.pdf" or "a voice message"
+	Name string // such as "report.pdf"; for what has no content, words such as "the poll"
 	MIME string
 	Size int64 // 0 if unknown
 	// Fetch writes the content to w. It is nil for what has none, such as a poll.

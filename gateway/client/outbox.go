@@ -23,6 +23,7 @@ type request struct {
 	ID        string          `json:"id"`
 	Text      string          `json:"text,omitempty"`
 	Images    []session.Image `json:"images,omitempty"`
+	Files     []string        `json:"files,omitempty"`
 	Timezone  string          `json:"timezone,omitempty"`
 	KeepTasks bool            `json:"keep_tasks,omitempty"`
 	*reply

@@ -114,7 +114,7 @@ func (s *Session) Close() {
 // m has none. An ack, a notice or an error with that id follows.
 func (s *Session) Send(m Message) (id string, err error) {
 	m.ID = cmp.Or(m.ID, rand.Text())
-	return m.ID, s.queue(request{Type: "message", ID: m.ID, Text: m.Text, Images: m.sendable().Images, Timezone: s.opts.Timezone})
+	return m.ID, s.queue(request{Type: "message", ID: m.ID, Text: m.Text, Images: m.sendable().Images, Files: m.Files, Timezone: s.opts.Timezone})
 }
 
 // Stop queues a stop, and returns the id of the notice that will confirm it.
@@ -141,7 +141,12 @@ func (s *Session) queue(r request) error {
 // for a command is its notice. It shows each frame to watch, which may be nil,
 // with the answer so far. If ctx ends first the turn goes on; [Session.Stop] ends it.
 func (s *Session) Ask(ctx context.Context, text string, images []session.Image, watch func(*Frame, session.Answer)) (session.Answer, error) {
-	id, err := s.Send(Message{Text: text, Images: images})
+	return s.AskMessage(ctx, Message{Text: text, Images: images}, watch)
+}
+
+// AskMessage is [Session.Ask] for any message, such as one with files.
+func (s *Session) AskMessage(ctx context.Context, m Message, watch func(*Frame, session.Answer)) (session.Answer, error) {
+	id, err := s.Send(m)
 	question := Question{ID: id}
 	for final := err != nil; !final; {
 		select {

@@ -21,6 +21,7 @@ type Message struct {
 	ID     string          `json:"id,omitempty"` // the gateway runs a repeated one only once
 	Text   string          `json:"text"`
 	Images []session.Image `json:"images,omitempty"`
+	Files  []string        `json:"files,omitempty"` // ids from [Client.Upload]
 }
 
 // sendable returns m without what only the store knows of an image, which the gateway would refuse.

@@ -18,13 +18,14 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/sqlite"
 )
 
-// PNG is as much of an image as it takes to be recognised.
-const PNG = "\x89PNG\r\n\x1a\n pixels"
+// PNG is as much of an image as it takes to be recognised and measured.
+const PNG = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x00\x01\x08\x06\x00\x00\x00\x1f\x15\xc4\x89"
 
 // Gateway is the part of a gateway that channels need.
 type Gateway struct {
@@ -63,8 +64,9 @@ func Start(t testing.TB, dir string, channels ...channel.Channel) *Gateway {
 	Must(t, err)
 	g := &Gateway{Store: &Store{Store: store}, Model: &Model{Chunks: make(chan string)}, t: t}
 	log := slog.New(slog.NewTextHandler(g, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	g.Hub = delivery.NewHub(delivery.Config{Store: g.Store, Channels: channels, Log: log})
-	g.Loop = agentloop.New(agentloop.Config{Store: g.Store, Agent: g.Model.agent, Commands: g.Hub.Commands(), Log: log})
+	files := attach.Service{Store: g.Store, MaxSize: 1 << 20}
+	g.Hub = delivery.NewHub(delivery.Config{Store: g.Store, Files: func() attach.Service { return files }, Channels: channels, Log: log})
+	g.Loop = agentloop.New(agentloop.Config{Store: g.Store, Agent: g.Model.agent, Prepare: files.Prepare, Commands: g.Hub.Commands(), Log: log})
 	stopHub := Run(g.Hub, g.Loop)
 	g.Stop = sync.OnceFunc(func() {
 		over, cancel := context.WithCancel(context.Background())

@@ -60,7 +60,7 @@ func (c *courier) ask(ctx context.Context, e *session.Event) error {
 		buttons = []channel.Button{button("Once", choiceOnce), button("Always", choiceAlways), button("Deny", choiceDeny)}
 	}
 	parts := c.split(append(text, channel.Text{{Text: "?\n"}, {Text: string(e.Args), Style: channel.CodeBlock, Lang: "json"}}...))
-	return c.eachPart(ctx, parts, func(i int) error {
+	return c.eachPart(ctx, len(parts), func(i int) error {
 		post := channel.Post{Text: parts[i]}
 		if i == len(parts)-1 {
 			post.Buttons = buttons

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/gateway/internal/delivery/richtext"
 	"github.com/pulsegate/pulsegate/internal/wait"
 	"github.com/pulsegate/pulsegate/session"
@@ -32,6 +33,7 @@ type bot struct {
 	app   channel.Channel
 	info  channel.Info
 	store session.Store
+	files func() attach.Service
 	loop  *agentloop.Loop
 	log   *slog.Logger
 

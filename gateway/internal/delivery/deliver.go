@@ -88,11 +88,14 @@ func (c *courier) deliver(ctx context.Context, e *session.Event) error {
 	case session.TypeAssistant:
 		return c.answer(ctx, e)
 	case session.TypeReport:
-		return c.say(ctx, richtext.Markdown(e.Text))
+		return c.sayWithFiles(ctx, richtext.Markdown(e.Text), e.Files)
 	case session.TypeApproval:
 		return c.ask(ctx, e)
 	case session.TypeDecision, session.TypeToolResult:
-		return c.settle(ctx, e)
+		if err := c.settle(ctx, e); err != nil || len(e.Files) == 0 {
+			return err
+		}
+		return c.sayWithFiles(ctx, nil, e.Files)
 	case session.TypeNotice:
 		return c.say(ctx, channel.Text{{Text: e.Text, Style: channel.Italic}})
 	case session.TypeTaskEnd:
@@ -130,7 +133,7 @@ func (c *courier) answer(ctx context.Context, e *session.Event) error {
 	if len(parts) == 0 {
 		return nil // only calls; the drafts serve the next reply
 	}
-	err := c.eachPart(ctx, parts, func(i int) error { return c.putDraft(ctx, i, parts[i]) })
+	err := c.eachPart(ctx, len(parts), func(i int) error { return c.putDraft(ctx, i, parts[i]) })
 	if err == nil {
 		err = c.dropDrafts(ctx, len(parts))
 	}
@@ -141,20 +144,16 @@ func (c *courier) answer(ctx context.Context, e *session.Event) error {
 }
 
 func (c *courier) say(ctx context.Context, text channel.Text) error {
-	parts := c.split(text)
-	return c.eachPart(ctx, parts, func(i int) error {
-		_, err := c.send(ctx, c.chat, channel.Post{Text: parts[i]})
-		return err
-	})
+	return c.sayWithFiles(ctx, text, nil)
 }
 
 // eachPart posts those parts of an event that are not done yet. The last is saved along with the event's seq.
-func (c *courier) eachPart(ctx context.Context, parts []channel.Text, post func(i int) error) error {
-	for c.at.Parts < len(parts) {
+func (c *courier) eachPart(ctx context.Context, parts int, post func(i int) error) error {
+	for c.at.Parts < parts {
 		if err := c.unlessRefused(post(c.at.Parts)); err != nil {
 			return err
 		}
-		if c.at.Parts++; c.at.Parts < len(parts) {
+		if c.at.Parts++; c.at.Parts < parts {
 			if err := c.save(ctx); err != nil {
 				return err
 			}

@@ -16,13 +16,15 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/session"
 )
 
-// Config sets up a [Hub]. Store is required.
+// Config sets up a [Hub]. Store and Files are required.
 type Config struct {
 	Store    session.Store
-	Channels []channel.Channel // each with a name of its own
+	Files    func() attach.Service // under the config in force
+	Channels []channel.Channel     // each with a name of its own
 	Log      *slog.Logger
 }
 
@@ -36,7 +38,9 @@ type Hub struct {
 func NewHub(cfg Config) *Hub {
 	h := &Hub{}
 	for _, c := range cfg.Channels {
-		h.bots = append(h.bots, newBot(c, cfg.Store, cmp.Or(cfg.Log, slog.Default())))
+		b := newBot(c, cfg.Store, cmp.Or(cfg.Log, slog.Default()))
+		b.files = cfg.Files
+		h.bots = append(h.bots, b)
 	}
 	return h
 }

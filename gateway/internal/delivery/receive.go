@@ -99,7 +99,7 @@ func (b *bot) submit(ctx, fetching context.Context, m channel.Message, command b
 			return err
 		}
 		var faults string
-		if in.Images, faults = b.fetchImages(fetching, m.Files); ctx.Err() != nil {
+		if in.Files, faults = b.fetchFiles(fetching, in.Key.User, m.Files); ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if admitted, err := b.admits(ctx, m); !admitted { // they may have been removed during the download
@@ -107,7 +107,7 @@ func (b *bot) submit(ctx, fetching context.Context, m channel.Message, command b
 		}
 		if faults != "" {
 			b.tell(m.Chat, faults)
-			if in.Text == "" && len(in.Images) == 0 {
+			if in.Text == "" && len(in.Files) == 0 {
 				return nil
 			}
 			in.Text += "\n\n[" + faults + "]" // so that the model does not make up what it cannot see

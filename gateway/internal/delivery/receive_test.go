@@ -142,11 +142,10 @@ func TestAttachments(t *testing.T) {
 	}
 	var want []string
 	for says, f := range map[string]channel.File{
-		"a.pdf: only text and PNG":   file("a.pdf", "application/pdf", "%PDF", nil),
-		"b.png: only text and PNG":   file("b.png", "image/png", "<html>", nil),
-		"c.png: the images":          {Name: "c.png", MIME: "image/png", Size: 21 << 20, Fetch: file("", "", "", nil).Fetch},
-		"20 MiB":                     file("d.png", "image/png", chattest.PNG+strings.Repeat(" ", 20<<20), nil),
-		"download failed: GET /***/": file("e.png", "image/png", "", errors.New("GET /s3cret/")),
+		"the poll: only text and files": {Name: "the poll"},
+		"c.png: too large":              {Name: "c.png", Size: 2 << 20, Fetch: file("", "", "", nil).Fetch},
+		"d.png: too large":              file("d.png", "image/png", strings.Repeat(" ", 2<<20), nil),
+		"broke off: GET /***/":          file("e.png", "image/png", "", errors.New("GET /s3cret/")),
 	} {
 		a.receive(channel.Message{Chat: me, Sender: "me", Files: []channel.File{f}})
 		want = append(want, says)
@@ -156,9 +155,9 @@ func TestAttachments(t *testing.T) {
 		t.Errorf("messages with nothing to read were stored: %v", got)
 	}
 
-	a.receive(channel.Message{Chat: friend, Sender: "friend", Text: "look", Files: []channel.File{file("f.png", "image/png", chattest.PNG, nil), {Name: "the poll"}}})
+	a.receive(channel.Message{Chat: friend, Sender: "friend", Text: "look", Files: []channel.File{file("../f.png", "image/png", chattest.PNG, nil), {Name: "the poll"}}})
 	a.shows(friend, "", "")
-	if got := g.Messages(g.Hub.Key("app:friend"))[0]; len(got.Images) != 1 || !strings.HasPrefix(got.Text, "look\n\n[Cannot read the poll") {
+	if got := g.Messages(g.Hub.Key("app:friend"))[0]; len(got.Images) != 1 || got.Files[0].Name != ".._f.png" || !strings.HasPrefix(got.Text, "look\n\n[Cannot read the poll") {
 		t.Errorf("stored %q with %d images", got.Text, len(got.Images))
 	}
 }

@@ -1,6 +1,7 @@
 // What the gateway sends, as far as the page uses it.
 
 type Picture = { mime: string; data: string };
+type StoredFile = { id: string; name: string; size: number };
 type Usage = { input_tokens: number; cached_tokens: number; output_tokens: number };
 type Args = Record<string, unknown>;
 type Task = { task: string; source: string; text: string; time: string };
@@ -13,6 +14,7 @@ type LogEvent = {
   id?: string;
   text?: string;
   images?: Picture[];
+  files?: StoredFile[];
   source?: string;
   messages?: number[];
   task?: string;
@@ -89,7 +91,8 @@ type Letter = {
   session: string;
   agent: string;
   text: string;
-  images: Picture[];
+  images?: Picture[];
+  files?: StoredFile[];
   written: number;
   /** Why the gateway refused it. */
   error?: string;

@@ -6,11 +6,14 @@ import json
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import soundfile
+import torch
 from scipy.signal import resample_poly
 from transformers import pipeline
 
 RATE = 16000
 hear = pipeline("automatic-speech-recognition", "openai/whisper-tiny")
+torch.set_num_threads(1)
+hear(torch.zeros(RATE).numpy(), generate_kwargs={"max_new_tokens": 1})  # the first run is slow
 
 
 class Handler(BaseHTTPRequestHandler):

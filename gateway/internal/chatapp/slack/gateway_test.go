@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pulsegate/pulsegate/gateway/internal/chattest"
 	"github.com/pulsegate/pulsegate/internal/gatewaytest"
 )
 
@@ -32,4 +33,14 @@ func TestThroughTheBinary(t *testing.T) {
 	gatewaytest.Check(t, !strings.Contains(posts[1].text(), "owner's own"), "the channel has read the owner's file")
 	s.shows("D1", "own", "Woke")
 	gatewaytest.Check(t, !strings.Contains(g.Log(), "1-secret"), "a token is in the log")
+}
+
+func TestFileMakesTheRoundTrip(t *testing.T) {
+	type M = gatewaytest.M
+	s := newServer(t)
+	gatewaytest.Start(t, M{"channels": M{"slack": M{"bot_token": botToken, "app_token": appToken, "owner": "U1", "api_url": s.URL + "/api"}}})
+	text := gatewaytest.Calls(gatewaytest.Exec("cp uploads/*/* back.png"), gatewaytest.Call("send_file", M{"path": "back.png"}))
+	s.event("message", "D1", "1.1", text, "subtype", "file_share", "files", []object{{"name": "a.png", "url_private": s.URL + "/api/files/a.png"}})
+	s.shows("D1", "Sent back.png")
+	s.locked(func() { gatewaytest.Check(t, s.shared == "D1 back.png: "+chattest.PNG, "shared %q", s.shared) })
 }

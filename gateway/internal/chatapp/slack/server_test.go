@@ -3,6 +3,7 @@ package slack_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -28,14 +29,15 @@ type server struct {
 	*httptest.Server
 	t *testing.T
 
-	mu       sync.Mutex
-	socket   *websocket.Conn
-	sent     int
-	unacked  []envelope // sent again on each new socket
-	posts    []*post
-	last     map[string]time.Time // of the latest post in each conversation, and of the latest edit
-	statuses []string
-	faults   []string // the answers to the next posts: an error code, "429", or "" for none
+	mu               sync.Mutex
+	socket           *websocket.Conn
+	sent             int
+	unacked          []envelope // sent again on each new socket
+	posts            []*post
+	last             map[string]time.Time // of the latest post in each conversation, and of the latest edit
+	statuses         []string
+	uploaded, shared string   // the latest file; the same with its conversation
+	faults           []string // the answers to the next posts: an error code, "429", or "" for none
 }
 
 type envelope struct {
@@ -80,6 +82,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveSocket(w, r)
 		return
 	case !strings.HasPrefix(token, wanted):
+	case method == "files/b.pdf":
+		http.NotFound(w, r)
+		return
 	case method == "files/a.png":
 		fmt.Fprint(w, chattest.PNG)
 		return
@@ -102,6 +107,17 @@ func (s *server) answer(method string, r *http.Request, result object) (fault st
 		result["user_id"], result["user"] = "UBOT", "pulse"
 	case "apps.connections.open":
 		result["url"] = "ws://" + r.Host + "/link?ticket=1"
+	case "conversations.open":
+		result["channel"] = object{"id": "D" + strings.TrimPrefix(r.FormValue("users"), "U")}
+	case "files.getUploadURLExternal":
+		result["upload_url"], result["file_id"] = "http://"+r.Host+"/api/upload", "F1"
+	case "upload":
+		if file, header, err := r.FormFile("file"); err == nil {
+			content, _ := io.ReadAll(file)
+			s.uploaded = header.Filename + ": " + string(content)
+		}
+	case "files.completeUploadExternal":
+		s.shared, result["files"] = r.FormValue("channel_id")+" "+s.uploaded, []object{{"id": "F1"}}
 	case "assistant.threads.setStatus":
 		s.statuses = append(s.statuses, r.FormValue("channel_id")+"/"+r.FormValue("thread_ts"))
 	case "chat.postMessage":

@@ -21,11 +21,12 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
-// Bot is a [channel.Channel], a [channel.Editor] and a [channel.Typist].
+// Bot is a [channel.Channel], a [channel.Editor], a [channel.Typist] and a [channel.Uploader].
 type Bot struct {
-	cfg  Config
-	http *http.Client
-	api  *slack.Client
+	cfg   Config
+	http  *http.Client
+	api   *slack.Client
+	files *slack.Client // with no time limit of its own
 }
 
 // New checks cfg and returns its bot. It does not use the network.
@@ -37,7 +38,8 @@ func New(cfg Config) (*Bot, error) {
 	client.Timeout = 30 * time.Second
 	address := strings.TrimRight(cmp.Or(cfg.APIURL, slack.APIURL), "/") + "/"
 	api := slack.New(cfg.BotToken, slack.OptionAppLevelToken(cfg.AppToken), slack.OptionAPIURL(address), slack.OptionHTTPClient(client))
-	return &Bot{cfg, client, api}, nil
+	files := slack.New(cfg.BotToken, slack.OptionAPIURL(address), slack.OptionHTTPClient(&http.Client{Transport: client.Transport}))
+	return &Bot{cfg, client, api, files}, nil
 }
 
 // Info implements [channel.Channel]. Slack allows a post a second in a channel,
@@ -59,6 +61,33 @@ func (b *Bot) Send(ctx context.Context, chat channel.Chat, post channel.Post) (s
 	}
 	conversation, ts, err := b.api.PostMessageContext(ctx, chat.ID, options...)
 	return conversation + "/" + ts, classify(err)
+}
+
+// Upload implements [channel.Uploader].
+func (b *Bot) Upload(ctx context.Context, chat channel.Chat, file channel.Upload) error {
+	if file.Size == 0 {
+		return fmt.Errorf("%w: Slack takes no empty file", channel.ErrRefused)
+	}
+	err := b.upload(ctx, chat, file)
+	// Other posts wait for a missing scope. An app that was made without these must still talk.
+	if refusal, ok := errors.AsType[slack.SlackErrorResponse](err); ok && refusal.Err == "missing_scope" {
+		return fmt.Errorf("%w: the Slack app needs the scopes files:write and im:write", channel.ErrRefused)
+	}
+	return classify(err)
+}
+
+func (b *Bot) upload(ctx context.Context, chat channel.Chat, file channel.Upload) error {
+	if isUserID(chat.ID) { // a file needs the conversation's own id
+		direct, _, _, err := b.api.OpenConversationContext(ctx, &slack.OpenConversationParameters{Users: []string{chat.ID}})
+		if err != nil {
+			return err
+		}
+		chat.ID = direct.ID
+	}
+	_, err := b.files.UploadFileContext(ctx, slack.UploadFileParameters{
+		Filename: file.Name, FileSize: int(file.Size), Reader: file.Content, Channel: chat.ID, ThreadTimestamp: chat.Thread,
+	})
+	return err
 }
 
 // Edit implements [channel.Editor].

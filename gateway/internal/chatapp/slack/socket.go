@@ -129,7 +129,7 @@ func (b *Bot) message(me string, request *socketmode.Request) (m channel.Message
 	m.Addressed = m.Addressed || e.Type == "app_mention" || e.ParentUser == me
 	for _, f := range e.Files {
 		// The library sends the token to Slack's own hosts only.
-		fetch := func(ctx context.Context, w io.Writer) error { return b.api.GetFileContext(ctx, f.URL, w) }
+		fetch := func(ctx context.Context, w io.Writer) error { return b.files.GetFileContext(ctx, f.URL, w) }
 		m.Files = append(m.Files, channel.File{Name: f.Name, MIME: f.Mimetype, Size: f.Size, Fetch: fetch})
 	}
 	return m, true

@@ -65,18 +65,24 @@ func (b *Bot) message(me *models.User, m *models.Message) (out channel.Message, 
 }
 
 func (b *Bot) files(m *models.Message) []channel.File {
+	file := func(id, name, mime string, size int64) []channel.File {
+		return []channel.File{{Name: name, MIME: mime, Size: size, Fetch: b.fetch(id)}}
+	}
 	var name string
 	switch {
 	case len(m.Photo) > 0:
 		largest := m.Photo[len(m.Photo)-1]
-		return []channel.File{{Name: "the photo", MIME: "image/jpeg", Size: int64(largest.FileSize), Fetch: b.fetch(largest.FileID)}}
+		return file(largest.FileID, fmt.Sprintf("photo-%d.jpg", m.ID), "image/jpeg", int64(largest.FileSize))
 	case m.Document != nil:
-		d := m.Document
-		return []channel.File{{Name: cmp.Or(d.FileName, "the file"), MIME: d.MimeType, Size: d.FileSize, Fetch: b.fetch(d.FileID)}}
-	case m.Voice != nil, m.Audio != nil:
-		name = "the recording"
-	case m.Video != nil, m.VideoNote != nil:
-		name = "the video"
+		return file(m.Document.FileID, m.Document.FileName, m.Document.MimeType, m.Document.FileSize)
+	case m.Voice != nil:
+		return file(m.Voice.FileID, "voice.ogg", cmp.Or(m.Voice.MimeType, "audio/ogg"), m.Voice.FileSize)
+	case m.Audio != nil:
+		return file(m.Audio.FileID, cmp.Or(m.Audio.FileName, "audio"), m.Audio.MimeType, m.Audio.FileSize)
+	case m.Video != nil:
+		return file(m.Video.FileID, cmp.Or(m.Video.FileName, "video.mp4"), m.Video.MimeType, m.Video.FileSize)
+	case m.VideoNote != nil:
+		return file(m.VideoNote.FileID, "video.mp4", "video/mp4", int64(m.VideoNote.FileSize))
 	case m.Sticker != nil:
 		name = "the sticker"
 	case m.Location != nil, m.Contact != nil, m.Poll != nil, m.Dice != nil, m.Story != nil, m.Game != nil,

@@ -19,7 +19,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp"
 )
 
-// Bot is a [channel.Channel], a [channel.Editor] and a [channel.Typist].
+// Bot is a [channel.Channel], a [channel.Editor], a [channel.Typist] and a [channel.Uploader].
 type Bot struct {
 	cfg  Config
 	http *http.Client
@@ -68,6 +68,17 @@ func (b *Bot) Send(ctx context.Context, chat channel.Chat, post channel.Post) (s
 		return "", classify(err)
 	}
 	return strconv.Itoa(sent.ID), nil
+}
+
+// Upload implements [channel.Uploader]. A picture goes as a document too, which Telegram does not compress.
+func (b *Bot) Upload(ctx context.Context, chat channel.Chat, file channel.Upload) error {
+	if file.Size > 50_000_000 {
+		return fmt.Errorf("%w: Telegram lets a bot send at most 50 MB", channel.ErrRefused)
+	}
+	_, err := b.api.SendDocument(ctx, &bot.SendDocumentParams{
+		ChatID: chat.ID, MessageThreadID: number(chat.Thread), Document: &models.InputFileUpload{Filename: file.Name, Data: file.Content},
+	})
+	return classify(err)
 }
 
 // Edit implements [channel.Editor].

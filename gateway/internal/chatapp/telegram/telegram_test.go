@@ -209,8 +209,8 @@ func TestWhatCanArrive(t *testing.T) {
 	var want []string
 	for _, c := range [][3]string{
 		{"", `"photo":[{"file_id":"small"},{"file_id":"large"}],"caption":"look"`, "1 images"},
-		{"", `"voice":{"file_id":"v"}`, "Cannot read the recording: only text and PNG"},
-		{"", `"document":{"file_id":"gone","file_name":"a.png","mime_type":"image/png"}`, "Cannot read a.png: the download failed"},
+		{"", `"voice":{"file_id":"v"}`, "Cannot read voice.ogg"},
+		{"", `"document":{"file_id":"gone","file_name":"a.png","mime_type":"image/png"}`, "Cannot read a.png"},
 		{"say salvaged", `"forward_origin":7`, "salvaged"},
 		{"say here", `"entities":[{"type":"text_link","offset":4,"length":4,"url":"https://example.com"}]`, "here\nhttps://example.com"},
 		{"/start", `"entities":[]`, "/stop: end the turn"},

@@ -103,25 +103,33 @@ browserTest("a background task shows until it is stopped", async ({ page, model,
   await page.locator("#tasks").waitFor({ state: "hidden" });
 });
 
-browserTest("a pasted image reaches the model", async ({ page, model, send, shows }) => {
-  await page.locator("#files").setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("a") });
-  await shows("#toast", "a.txt is not a PNG, JPEG, GIF or WebP image.");
+browserTest("a pasted image reaches the model", async ({ page, model, send }) => {
   await page.locator("#text").evaluate((node, data) => {
     const clipboardData = new DataTransfer();
     const bytes = Uint8Array.from(atob(data), (c) => c.charCodeAt(0));
     clipboardData.items.add(new File([bytes], "a.png", { type: "image/png" }));
     node.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
   }, pixel);
-  await page.locator(".attachment").waitFor();
+  await page.locator(".attachment .file:enabled").waitFor();
   await send("what is this?");
   assert((await model.next()).request.includes(pixel));
   await page.locator(".user[data-seq] .thumbnail").click();
   await page.locator("#viewer img").waitFor();
 });
 
+browserTest("a file makes the round trip", async ({ page, model, send }) => {
+  await page.locator("#files").setInputFiles({ name: "a.html", mimeType: "text/html", buffer: Buffer.from("<p>tea") });
+  await page.locator(".attachment .file:enabled").waitFor();
+  await send("send it back");
+  const reply = await model.next();
+  reply.call(["send_file", { path: reply.request.match(/uploads\/\w+\/a\.html/)?.[0] }]);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.locator(".step .file").click()]);
+  assert.equal(download.suggestedFilename(), "a.html");
+  assert.equal(Buffer.concat(await (await download.createReadStream()).toArray()).toString(), "<p>tea");
+});
+
 browserTest("a refused message stays until it is discarded", async ({ page, send, shows, button }) => {
-  await page.locator("#files").setInputFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("text") });
-  await page.locator(".attachment").waitFor();
+  await page.route("**/messages", (route) => route.fulfill({ status: 400, json: { error: { message: "no" } } }));
   await send("look");
   await page.getByText("Not sent:").waitFor();
   await page.reload();

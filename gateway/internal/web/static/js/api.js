@@ -55,15 +55,16 @@ const tokenBytes = () => String.fromCharCode(...new TextEncoder().encode(token.g
 
 /** @param {string} method @param {string} path below /api @param {unknown} [body] */
 async function request(method, path, body) {
+  const type = body instanceof Blob ? body.type : "application/json";
   const response = await fetch(`api/${path}`, {
     method,
-    headers: { Authorization: `Bearer ${tokenBytes()}`, "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(120_000),
+    headers: { Authorization: `Bearer ${tokenBytes()}`, "Content-Type": type },
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    signal: path.startsWith("files") ? null : AbortSignal.timeout(120_000),
   }).catch(() => {
     throw new ApiError(0, "The gateway cannot be reached.");
   });
-  if (response.ok) return response.text();
+  if (response.ok) return response;
   if (response.status === 401) access.dispatchEvent(new Event("refused"));
   const problem = await response.json().catch(() => null); // a proxy's answer is not JSON
   throw new ApiError(response.status, problem?.error?.message ?? `The gateway answered ${response.status}.`);
@@ -71,12 +72,19 @@ async function request(method, path, body) {
 
 /** @template T @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<T>} */
 export async function call(method, path, body) {
-  return JSON.parse((await request(method, path, body)) || "null");
+  return JSON.parse((await (await request(method, path, body)).text()) || "null");
 }
+
+/** @param {File} file @returns {Promise<StoredFile>} */
+export const upload = (file) => call("POST", `files?name=${encodeURIComponent(file.name)}`, file);
+
+/** @param {string} id */
+export const download = async (id) => (await request("GET", `files/${id}`)).blob();
 
 /** @param {string} key @param {number} since @param {number} until @returns {Promise<LogEvent[]>} */
 export async function readEvents(key, since, until) {
-  const lines = await request("GET", `${sessionPath(key)}/events?since=${since}&until=${until}`);
+  const response = await request("GET", `${sessionPath(key)}/events?since=${since}&until=${until}`);
+  const lines = await response.text();
   return lines.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
 }
 

@@ -4,6 +4,7 @@ import { fill, h, setText } from "../lib/dom.js";
 import { thumbnail } from "../lib/feedback.js";
 import { duration } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { fileList } from "./files.js";
 
 /** @type {Record<string, string>} */
 const unfinished = {
@@ -49,7 +50,8 @@ export function callView(row) {
   const [sign, state, body] = [h("span", "sign"), h("span", "state"), h("div", "body")];
   const words = [h("span", "name", row.name), h("span", "gist", legible(gist).slice(0, 200))];
   const fold = h("details", {}, h("summary", {}, sign, ...words, state, icon("chevron")), body);
-  const node = h("div", "row step", fold);
+  const live = h("pre", { className: "live", hidden: true });
+  const node = h("div", "row step", fold, live);
   let latest = row;
   let phase = "";
   const drawBody = () => fill(body, ...(fold.open ? details(latest) : [])); // long output costs nothing while folded
@@ -60,7 +62,10 @@ export function callView(row) {
     update(now) {
       latest = now;
       const { result, asking, progress } = now;
-      const waiting = asking ? "Needs approval" : progress || "Running";
+      const output = now.name === "exec" && !result ? (progress ?? "") : ""; // a command's progress is its last lines
+      setText(live, output);
+      live.hidden = !output;
+      const waiting = asking ? "Needs approval" : (!output && progress) || "Running";
       setText(state, result ? outcome(result) : waiting);
 
       const next = result?.status ?? (asking ? "asking" : "running");
@@ -69,6 +74,7 @@ export function callView(row) {
       const ended = result && icon(result.status === "ok" ? "check" : "close");
       fill(sign, ended ?? (asking ? icon("shield") : h("span", "spinner")));
       drawBody();
+      if (result?.files) fill(node, fold, fileList(result.files));
     },
   };
 }

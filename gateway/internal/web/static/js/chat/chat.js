@@ -30,7 +30,7 @@ export class Chat {
   #frame = 0;
   #outbox;
   #onActivity;
-  #composer = new Composer((text, images) => this.#send(text, images));
+  #composer = new Composer((text, files) => this.#send(text, files));
   #scroller = new Scroller(() => this.#loadOlder());
   #showRows = keyedList(byId("rows"), (/** @type {Row} */ row) => this.#view(row));
 
@@ -73,13 +73,13 @@ export class Chat {
     }
   }
 
-  /** @param {string} text @param {Picture[]} images */
-  #send(text, images) {
+  /** @param {string} text @param {StoredFile[]} files */
+  #send(text, files) {
     if (!this.#session) return;
     const { key, state } = this.#session;
     this.#wasRunning = state.running;
     if (state.seq === 0) state.agent = byId("agent", "select").value;
-    this.#outbox.post({ session: key, agent: state.seq === 0 ? state.agent : "", text, images });
+    this.#outbox.post({ session: key, agent: state.seq === 0 ? state.agent : "", text, files });
     this.#scroller.stick();
     this.#composer.focus();
   }

@@ -1,11 +1,12 @@
 // The box in which a message is written.
 
+import { upload } from "../api.js";
 import { byId, fill, h } from "../lib/dom.js";
-import { thumbnail, toast } from "../lib/feedback.js";
+import { toast } from "../lib/feedback.js";
 import { iconButton } from "../lib/icons.js";
+import { fileChip } from "./files.js";
 
-const maxImages = 20;
-const maxEncoded = 15 << 20; // of the 16 MiB that a message may take
+const maxFiles = 20;
 
 /** With a keyboard on the screen, Enter makes a new line, and the focus would cover half the page. */
 const touch = matchMedia("(pointer: coarse)");
@@ -13,12 +14,12 @@ const touch = matchMedia("(pointer: coarse)");
 export class Composer {
   #text = byId("text", "textarea");
   #files = byId("files", "input");
-  /** The images of each session's draft. @type {Map<string, Picture[]>} */
+  /** The files of each session's draft. One that has no id is still on its way. @type {Map<string, StoredFile[]>} */
   #drafts = new Map();
   #key = "";
   #onSend;
 
-  /** @param {(text: string, images: Picture[]) => void} onSend */
+  /** @param {(text: string, files: StoredFile[]) => void} onSend */
   constructor(onSend) {
     this.#onSend = onSend;
     byId("composer").onsubmit = (event) => this.#submit(event);
@@ -45,7 +46,7 @@ export class Composer {
   open(key) {
     this.#key = key;
     this.#text.value = sessionStorage.getItem(`draft ${key}`) ?? "";
-    this.#setImages(this.#images);
+    this.#setFiles(key, this.#attached);
     this.focus();
   }
 
@@ -53,24 +54,27 @@ export class Composer {
     if (!touch.matches) this.#text.focus();
   }
 
-  get #images() {
+  get #attached() {
     return this.#drafts.get(this.#key) ?? [];
+  }
+
+  get #ready() {
+    return this.#attached.every((file) => file.id) && (this.#text.value.trim() !== "" || this.#attached.length > 0);
   }
 
   /** @param {Event} event */
   #submit(event) {
     event.preventDefault();
-    const text = this.#text.value;
-    if (!text.trim() && this.#images.length === 0) return;
-    this.#onSend(text, this.#images);
+    if (!this.#ready) return;
+    this.#onSend(this.#text.value, this.#attached);
     this.#text.value = "";
-    this.#setImages([]);
+    this.#setFiles(this.#key, []);
     this.focus();
   }
 
   #changed() {
     const { value, style } = this.#text;
-    byId("send", "button").disabled = !value.trim() && this.#images.length === 0;
+    byId("send", "button").disabled = !this.#ready;
     const form = byId("composer");
     form.style.minHeight = `${form.offsetHeight}px`; // so that measuring does not move the conversation
     style.height = "auto";
@@ -80,15 +84,15 @@ export class Composer {
     if (value && value.length < 1 << 20) sessionStorage.setItem(`draft ${this.#key}`, value);
   }
 
-  /** @param {Picture[]} images */
-  #setImages(images) {
-    this.#drafts.set(this.#key, images);
-    const tiles = images.map((image) => {
+  /** @param {string} key @param {StoredFile[]} files */
+  #setFiles(key, files) {
+    this.#drafts.set(key, files);
+    const tiles = this.#attached.map((file) => {
       const remove = () => {
-        this.#setImages(images.filter((other) => other !== image));
+        this.#remove(this.#key, file);
         this.focus();
       };
-      return h("div", "attachment", thumbnail(image), iconButton("close", "Remove image", remove));
+      return h("div", "attachment", fileChip(file), iconButton("close", `Remove ${file.name}`, remove));
     });
     fill(byId("attachments"), ...tiles);
     this.#changed();
@@ -98,29 +102,25 @@ export class Composer {
   async #take(event, files) {
     if (!files?.length) return;
     event.preventDefault();
-    for (const file of [...files]) await this.#attach(file).catch(toast);
+    await Promise.all([...files].map((file) => this.#attach(this.#key, file).catch(toast)));
   }
 
-  /** @param {File} file */
-  async #attach(file) {
-    if (!this.#files.accept.split(",").includes(file.type)) {
-      throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
-    }
-    const size = this.#images.reduce((sum, image) => sum + image.data.length, (file.size * 4) / 3);
-    if (this.#images.length >= maxImages || size > maxEncoded) {
-      throw new Error(`A message takes at most ${maxImages} images, of 11 MB together.`);
-    }
-    const data = await base64(file);
-    this.#setImages([...this.#images, { mime: file.type, data }]);
+  /** @param {string} key @param {StoredFile | undefined} file */
+  #remove(key, file) {
+    const others = (this.#drafts.get(key) ?? []).filter((other) => other !== file);
+    this.#setFiles(key, others);
   }
-}
 
-/** @param {File} file @returns {Promise<string>} */
-function base64(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
+  /** Uploads a file for a session's draft, which may be out of view by the time it is done.
+   * @param {string} key @param {File} file */
+  async #attach(key, file) {
+    if (this.#attached.length >= maxFiles) throw new Error(`A message takes at most ${maxFiles} files.`);
+    const entry = { id: "", name: file.name, size: file.size };
+    this.#setFiles(key, [...this.#attached, entry]);
+    try {
+      entry.id = (await upload(file)).id;
+    } finally {
+      this.#remove(key, entry.id ? undefined : entry);
+    }
+  }
 }

@@ -63,7 +63,7 @@ export class Outbox {
     });
   }
 
-  /** @param {Pick<Letter, "session" | "agent" | "text" | "images">} message */
+  /** @param {Pick<Letter, "session" | "agent" | "text" | "files">} message */
   post(message) {
     const letter = { ...message, id: randomId(), user: this.#user, written: Date.now() };
     this.letters.push(letter);
@@ -108,12 +108,14 @@ export class Outbox {
   /** Reports whether the gateway has taken or refused the letter. @param {Letter} letter */
   async #deliver(letter) {
     const { id, text, images, agent } = letter;
+    const files = letter.files?.map((file) => file.id);
     try {
       /** @type {{seq?: number, notice?: string}} */
       const receipt = await call("POST", `${sessionPath(letter.session)}/messages`, {
         id,
         text,
         images,
+        files,
         agent,
         timezone: timezone(),
       });

@@ -123,7 +123,7 @@ class Folder {
   /** @param {LogEvent} event */
   #answer(event) {
     const { text = "", reasoning = "", row = String(event.seq) } = event;
-    if (text || reasoning) this.rows.push({ kind: "answer", key: row, text, reasoning, event });
+    if (text || reasoning || event.files) this.rows.push({ kind: "answer", key: row, text, reasoning, event });
     for (const [i, { id, name, args }] of (event.tool_calls ?? []).entries()) {
       this.#open({ kind: "call", key: `${event.seq}.${i}`, call: id, name, args });
     }

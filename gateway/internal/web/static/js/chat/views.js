@@ -4,6 +4,7 @@ import { button, fill, h, setText } from "../lib/dom.js";
 import { copyButton, thumbnail } from "../lib/feedback.js";
 import { moment } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { fileList } from "./files.js";
 import { Markdown } from "./markdown.js";
 
 const marks = {
@@ -16,13 +17,14 @@ const marks = {
 /** @type {Record<string, string>} */
 const senders = { heartbeat: "Heartbeat", schedule: "Schedule", background: "Background task", agent: "Agent" };
 
-/** @param {{text?: string, images?: Picture[]}} message @param {HTMLElement} mark */
-function bubble({ text, images = [] }, mark) {
+/** @param {{text?: string, images?: Picture[], files?: StoredFile[]}} message @param {HTMLElement} mark */
+function bubble({ text, images = [], files }, mark) {
   return h(
     "div",
     "row user",
     h("span", "unseen", "You said:"),
     images.length > 0 && h("div", "pictures", ...images.map(thumbnail)),
+    fileList(files),
     text && h("div", { className: "bubble", dir: "auto" }, text),
     mark,
   );
@@ -82,6 +84,7 @@ export function answerView(row) {
     heading,
     reasoning,
     markdown.node,
+    fileList(row.event?.files),
   );
   return {
     node,
