@@ -44,7 +44,10 @@ type world struct {
 	wake          *heartbeat.Service // the one whose tool and command the loop has
 }
 
-func newWorld(t testing.TB) *world {
+func newWorld(t testing.TB) *world { return newWorldIn(t, t.TempDir()) }
+
+// newWorldIn makes a world on the store in dir.
+func newWorldIn(t testing.TB, dir string) *world {
 	w := &world{t: t, workspace: t.TempDir(), model: &fakemodel.Model{Record: true}}
 	w.model.Intercept = func(rw http.ResponseWriter, _ fakemodel.Request) bool {
 		broken := w.broken.Load()
@@ -57,14 +60,14 @@ func newWorld(t testing.TB) *world {
 	t.Cleanup(server.Close)
 	model, err := provider.New(provider.Config{BaseURL: server.URL, Name: "fake"})
 	w.must(err)
-	w.store, err = sqlite.Open(t.Context(), t.TempDir())
+	w.store, err = sqlite.Open(t.Context(), dir)
 	w.must(err)
 	t.Cleanup(func() { w.must(w.store.Close()) })
 
 	w.wake = w.service()
 	agent := runner.Agent{Model: model, Window: 100_000, MaxIterations: 5, Workspace: w.workspace, Tools: []tools.Tool{w.wake.Tool()}}
 	w.loop = agentloop.New(agentloop.Config{Report: heartbeat.Report,
-		Store: w.store, Log: quiet, Commands: []agentloop.Command{w.wake.Command()},
+		Store: w.store, Log: quiet, Commands: []agentloop.Command{w.wake.Command()}, Deleting: w.wake.Deleting,
 		Agent: func(context.Context, *session.State) (runner.Agent, error) { return agent, nil },
 	})
 	t.Cleanup(w.loop.Shutdown)

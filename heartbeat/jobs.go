@@ -131,6 +131,13 @@ func (s *Service) Deleting(ctx context.Context, head session.Head) error {
 			sessions[child.Key] = true
 		}
 	}
+	left, err := s.Schedules(ctx, key.User)
+	if err != nil {
+		return err
+	}
+	for _, job := range left { // one that has moved to another chat keeps its old parent until its next run
+		delete(sessions, job.Session)
+	}
 	delete(sessions, key)
 	for child := range sessions {
 		if !wait.For(ctx, s.started) {
