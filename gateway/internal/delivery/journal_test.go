@@ -13,7 +13,6 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/chattest"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/session/archive"
-	"github.com/pulsegate/pulsegate/session/sqlite"
 )
 
 func failOn(text string) func(channel.Post) error {
@@ -77,10 +76,7 @@ func TestAnImportPostsOnlyWhatWasPending(t *testing.T) {
 				_, err := archive.Import(t.Context(), g.Store, strings.NewReader(exported))
 				chattest.Must(t, err)
 			} else {
-				store, err := sqlite.Open(t.Context(), dir)
-				chattest.Must(t, err)
-				_, err = archive.Import(t.Context(), store, strings.NewReader(exported))
-				chattest.Must(t, errors.Join(err, store.Close()))
+				importInto(t, dir, exported)
 				chattest.Start(t, dir, a)
 			}
 			a.shows(friend, "posted", "pending")
