@@ -103,8 +103,11 @@ func (c *courier) follow(ctx context.Context, closing <-chan struct{}) error {
 	drafts := time.NewTicker(draftTick)
 	defer drafts.Stop()
 	for last, tick := false, false; ; {
-		if err := c.step(ctx, feed, tick); err != nil || last {
+		if err := c.step(ctx, feed, tick); err != nil {
 			return err
+		}
+		if last {
+			return c.checkHead(ctx)
 		}
 		next := drafts.C
 		if !c.working() {
