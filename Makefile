@@ -4,11 +4,11 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERS
 # No cached results: Go does not know that the end-to-end tests depend on the binary that they build.
 TEST := go test -count=1 -timeout 30m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-TAGS := cluster,llama,mcpreal,npm,sdk
+TAGS := cluster,llama,mcpreal,npm,sdk,speech
 FUZZTIME ?= 30s
 NPM := $(addsuffix /node_modules,gateway/internal/web tools/mcp/testdata internal/e2e/testdata)
 
-.PHONY: run build test race lint test-cluster test-npm test-sdk test-llama cluster bench fuzz soak soak-cluster dist
+.PHONY: run build test race lint test-cluster test-npm test-sdk test-llama test-speech cluster bench fuzz soak soak-cluster dist
 
 run: build
 	@exec bin/gateway serve
@@ -47,12 +47,16 @@ test-sdk:
 test-llama:
 	$(TEST) -v -tags llama -run Llama ./internal/e2e
 
+test-speech:
+	$(TEST) -tags speech -run RealSpeech ./internal/e2e
+
 cluster:
 	go run ./internal/cmd/cluster
 
 bench: build
 	GATEWAY_BIN=$(CURDIR)/bin/gateway go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/bench
 	go test -run '^$$' -bench Grep -benchtime 5x ./tools/files
+	go test -run '^$$' -bench Page -benchtime 10x ./tools/document
 	go test -run '^$$' -bench CachedStart -benchtime 1x ./internal/e2e
 
 # Go fuzzes one target at a time. An input that fails is saved in its package's testdata.

@@ -136,9 +136,18 @@ func TestFilesByOpenAIAPI(t *testing.T) {
 	}}))
 	link := regexp.MustCompile(`\[both.txt]\(http://[^/]+(.+)\)$`).FindStringSubmatch(answer)
 	Check(t, link != nil, "the answer has no link: %q", answer)
-	Eventually(t, "the request's session has gone", func() bool { return !strings.Contains(get(g, Token, "/api/export"), "scratch:") })
+	Eventually(t, "the request's session has gone", func() bool { return !strings.Contains(get(g, Token, "/api/sessions?kind=request"), "scratch:") })
 	Check(t, get(g, Token, link[1]) == "earlier later", "the link gives %q", get(g, Token, link[1]))
 	contains(t, expect(g, Token, http.StatusBadRequest, completions, M{"messages": []M{{"role": "user", "content": []M{part("../a", "x")}}}}), "is a path")
+}
+
+func TestAnUploadServesOneStatelessRequestAfterAnother(t *testing.T) {
+	g := start(t, nil)
+	content := []M{{"type": "file", "file": M{"file_id": upload(g, "a.txt", "text").ID}}, {"type": "text", "text": "hi"}}
+	for range 3 {
+		expect(g, Token, http.StatusOK, completions, M{"messages": []M{{"role": "user", "content": content}}})
+		Eventually(t, "the request's session has gone", func() bool { return !strings.Contains(get(g, Token, "/api/sessions?kind=request"), "scratch:") })
+	}
 }
 
 func TestHeartbeatSendsFiles(t *testing.T) {

@@ -8,6 +8,8 @@ func TestOtherEncodingsAreReadOrFlagged(t *testing.T) {
 	w.gives("read_file", args{"path": "latin", "encoding": "latin1"}, "thé\n")
 	w.gives("read_file", args{"path": "wide"}, "thé\n")
 	w.gives("grep", args{"pattern": "th"}, "latin:1:th? [not UTF-8]\nwide:1:thé\n")
+	w.put("export", "green tea\x00,3.50\n")
+	w.gives("read_file", args{"path": "export"}, "green tea\x00,3.50\n")
 	w.refuses("read_file", args{"path": "latin", "encoding": "klingon"}, "unknown encoding")
 }
 

@@ -92,7 +92,7 @@ func readText(file io.Reader, args readArgs, description string) (tools.Result, 
 	if err != nil && !errors.Is(err, io.EOF) {
 		return tools.Result{}, err
 	}
-	if binary(start) {
+	if binary(start) && !padded(start) {
 		return textf("[A binary file: %s.]", description), nil
 	}
 	p, err := readPage(r, args, pageBytes)
@@ -101,6 +101,11 @@ func readText(file io.Reader, args readArgs, description string) (tools.Result, 
 
 func binary(data []byte) bool {
 	return bytes.IndexByte(data[:min(len(data), sniffBytes)], 0) >= 0
+}
+
+// padded reports whether data is text with a few NULs, as fixed-width exports leave them.
+func padded(data []byte) bool {
+	return bytes.Count(data, []byte{0}) <= len(data)/10 && !bytes.ContainsFunc(data, func(r rune) bool { return r > 0 && r < '\t' })
 }
 
 // readDocument returns as many whole pages as fit, or a part of the first. A limit ends it with that page.

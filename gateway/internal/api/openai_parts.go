@@ -37,9 +37,10 @@ type part struct {
 
 // contentReader reads the messages of one request, and stores their files.
 type contentReader struct {
-	service attach.Service
-	user    string
-	files   int // so far
+	service   attach.Service
+	user      string
+	stateless bool
+	files     int // so far
 }
 
 func (c *contentReader) read(ctx context.Context, content json.RawMessage) (m session.Message, err error) {
@@ -79,13 +80,11 @@ func (c *contentReader) file(ctx context.Context, p part) (session.File, error) 
 		return session.File{}, fmt.Errorf("%w: a request takes at most %d files", session.ErrInvalid, maxParts)
 	}
 	if p.File.ID != "" {
-		file, content, err := c.service.Store.OpenFile(ctx, c.user, p.File.ID)
+		file, err := c.uploaded(ctx, p.File.ID)
 		if errors.Is(err, session.ErrNotFound) {
 			return file, fmt.Errorf("%w: there is no file %.40q; a file_id comes from POST /api/files", session.ErrInvalid, p.File.ID)
-		} else if err != nil {
-			return file, err
 		}
-		return file, content.Close()
+		return file, err
 	}
 	name := cmp.Or(p.File.Name, "file")
 	mime, encoded := splitDataURL(p.File.Data)
@@ -96,6 +95,18 @@ func (c *contentReader) file(ctx context.Context, p part) (session.File, error) 
 		return session.File{}, fmt.Errorf("%w: a file part needs file_data or file_id", session.ErrInvalid)
 	}
 	return c.service.Put(ctx, c.user, name, mime, base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+}
+
+// uploaded returns an earlier upload. It must outlast a stateless request's session, since the next request names it again.
+func (c *contentReader) uploaded(ctx context.Context, id string) (session.File, error) {
+	if c.stateless {
+		return c.service.Store.KeepFile(ctx, c.user, id)
+	}
+	file, content, err := c.service.Store.OpenFile(ctx, c.user, id)
+	if err != nil {
+		return file, err
+	}
+	return file, content.Close()
 }
 
 // splitDataURL returns the type and the base64 of a data: URL. Any other text is taken for base64 with no type.
@@ -117,7 +128,7 @@ func (s *Server) handOver(r *http.Request, c *completion, key session.Key, tempo
 	}
 	for _, file := range files {
 		if temporary {
-			if _, err := session.CopyFile(r.Context(), s.Store, key.User, key.User, file.ID); err != nil {
+			if _, err := s.Store.KeepFile(r.Context(), key.User, file.ID); err != nil {
 				return err
 			}
 		}

@@ -46,7 +46,7 @@ func (req completionRequest) input(r *http.Request, who caller) (agentloop.Input
 	}
 	var prompt []string
 	var history []*session.Message
-	reader := contentReader{service: who.policy.Files, user: who.User}
+	reader := contentReader{service: who.policy.Files, user: who.User, stateless: in.Key.Name == ""}
 	for i, m := range req.Messages {
 		content, err := reader.read(r.Context(), m.Content)
 		if err != nil {
