@@ -24,13 +24,24 @@ type position struct {
 
 func (b *bot) positionName(key session.Key) string { return b.record("position/" + key.String()) }
 
-// position returns the stored position in a session's present log, or a fresh one.
+// position returns the position in a session's present log, and whether the store has it in that form.
 func (b *bot) position(ctx context.Context, head session.Head) (p position, stored bool, err error) {
 	p, err = session.ReadRecord[position](ctx, b.store, b.positionName(head.Key))
-	if stored = !p.From.IsZero() && p.Generation == head.Generation && p.Seq <= head.Seq; !stored {
-		p = position{Generation: head.Generation, From: time.Now().Add(-maxBacklog)}
+	if err != nil {
+		return p, false, err
 	}
-	return p, stored, err
+	fits := !p.From.IsZero() && p.Seq <= head.Seq
+	if fits && p.Generation == head.Generation {
+		return p, true, nil
+	}
+	if fits {
+		fits, err = b.predates(ctx, head.Key, p)
+	}
+	if !fits {
+		p = position{From: time.Now().Add(-maxBacklog)}
+	}
+	p.Generation = head.Generation
+	return p, false, err
 }
 
 // load reads the position, unless the courier has it: its own may be ahead of the store's.
@@ -61,6 +72,9 @@ func (c *courier) save(ctx context.Context) error {
 func (c *courier) catchUp(ctx context.Context) error {
 	head := c.live.head
 	if c.unsaved && head.Seq > 0 {
+		if err := c.skipForkedHistory(ctx); err != nil {
+			return err
+		}
 		if err := c.save(ctx); err != nil {
 			return err
 		}
