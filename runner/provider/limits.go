@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pulsegate/pulsegate/runner"
+	"github.com/pulsegate/pulsegate/session"
 )
 
 const (
@@ -38,6 +39,13 @@ type limitCache struct {
 	asking chan struct{} // held by the one caller that asks
 }
 
+func (c *limitCache) get() limits {
+	if last := c.last.Load(); last != nil {
+		return *last
+	}
+	return limits{}
+}
+
 // Window returns the size of the model's context window in tokens: as configured, or
 // as the server tells, or else [runner.DefaultWindow]. It may have to ask the server.
 func (m *Model) Window(ctx context.Context) int { return m.window(m.currentLimits(ctx, false)) }
@@ -53,7 +61,7 @@ func (m *Model) window(l limits) int {
 // currentLimits asks the server unless it has answered lately. With load, it may wait for the server to load the model.
 func (m *Model) currentLimits(ctx context.Context, load bool) limits {
 	current := func() (limits, bool) {
-		l := *cmp.Or(m.limits.last.Load(), new(limits))
+		l := m.limits.get()
 		return l, time.Now().Before(l.expires) && (!l.unloaded || !load)
 	}
 	last, fresh := current()
@@ -80,4 +88,10 @@ func (m *Model) currentLimits(ctx context.Context, load bool) limits {
 	found.expires = time.Now().Add(lasts)
 	m.limits.last.Store(&found)
 	return found
+}
+
+// atLimit reports whether a reply has used up max_tokens, or the window that the server has told.
+func (m *Model) atLimit(u session.Usage) bool {
+	limit, window := int64(m.config.MaxTokens), int64(m.limits.get().window)
+	return limit > 0 && u.Output >= limit || window > 0 && u.Total() >= window-1 // the last token may not be counted
 }

@@ -146,7 +146,7 @@ func (m *Model) ask(caller context.Context, p *wire.Prompt, s *stream) (reply ru
 	if err != nil {
 		return reply, cmp.Or(context.Cause(ctx), err)
 	}
-	if limit := int64(m.config.MaxTokens); m.config.API == apiResponses && limit > 0 && s.reply.Usage.Output >= limit {
+	if m.config.API == apiResponses && m.atLimit(s.reply.Usage) {
 		s.reply.End = cmp.Or(s.reply.End, runner.EndLength) // llama.cpp calls such a response completed
 	}
 	s.whole, reply = true, s.reply.Result()

@@ -115,3 +115,13 @@ func TestAResponseThatFillsItsLimitIsCut(t *testing.T) {
 		t.Errorf("the reply's end is %v", reply.End)
 	}
 }
+
+func TestAResponseThatFillsTheWindowIsCut(t *testing.T) {
+	for window, want := range map[string]runner.End{"12": runner.EndLength, "4096": runner.EndWhole} {
+		p := serve(t, always(responsesAnswer))
+		p.page("/v1/models", `{"data":[{"id":"m","max_model_len":`+window+`}]}`)
+		if reply := complete(t, p.model(t, provider.Config{API: "responses", BaseURL: "/v1"}), hello()); reply.End != want {
+			t.Errorf("in a window of %s, the reply's end is %v, want %v", window, reply.End, want)
+		}
+	}
+}
