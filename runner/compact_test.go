@@ -340,3 +340,22 @@ func TestFailedAttemptsDoNotMakeTheHistoryLookLarger(t *testing.T) {
 		t.Errorf("a history of half the window was compacted %d times", n)
 	}
 }
+
+func TestAModelWhoseSummariesAreAlwaysCutWedgesNothing(t *testing.T) {
+	m, c := talked(t, 20), &chatty{}
+	cutting := model(func(req runner.Request) (runner.Reply, error) {
+		if isSummary(req) {
+			return runner.Reply{Text: "The user sa", End: runner.EndLength}, nil
+		}
+		return c.Complete(t.Context(), req, nil)
+	})
+	m.answer(t, runner.Agent{Model: cutting, Window: 8000}, "the current request")
+	holds(t, c.last(), "left out", "<task 19>", "the current request", "!<task 0>", "!The user sa")
+	holds(t, m.told(), "without the oldest messages")
+	if tokens := runner.Tokens(c.others[0].Messages...); tokens > 7000 {
+		t.Errorf("the request took %d tokens", tokens)
+	}
+
+	m.answer(t, runner.Agent{Model: c, Window: 8000}, "the next request")
+	holds(t, textOf(c.summaries[0]), "<task 0>")
+}

@@ -75,10 +75,11 @@ type turn struct {
 	session Session
 	outcome Outcome // so far; its notices are those that wait for their place in the history
 
-	system  string       // the prompt, with what it says of the tools
-	offered []tools.Tool // those of the agent's tools that requests describe, and those that reach the rest
-	told    []string     // the notices of replies that have been stored
-	paused  int64        // the seq that ended the newest round which counts as a wait
+	system    string       // the prompt, with what it says of the tools
+	offered   []tools.Tool // those of the agent's tools that requests describe, and those that reach the rest
+	told      []string     // the notices of replies that have been stored
+	noSummary bool         // the model has failed to write one
+	paused    int64        // the seq that ended the newest round which counts as a wait
 }
 
 func (t *turn) run(ctx context.Context) (*session.Event, error) {

@@ -79,16 +79,34 @@ func (t *turn) askFitted(ctx context.Context, offered []tools.Tool, note string)
 func (t *turn) fit(ctx context.Context, space space, refused bool) ([]*session.Message, error) {
 	history := t.history(space)
 	if fits := Tokens(history...) <= space.room; !fits || refused {
-		if err := t.compact(ctx, space, fits); err != nil {
+		var err error
+		if history, err = t.shorten(ctx, space, fits); err != nil {
 			return nil, err
 		}
-		history = t.history(space)
 	}
 	whole := t.session.State().History
 	if slices.ContainsFunc(whole[seenByModel(whole):], space.clips) {
 		return history, t.tell(ctx, Notice{Text: "A tool's result is too long for the model's context window, so the model sees only its start and its end."})
 	}
 	return history, nil
+}
+
+// shorten compacts the history and returns it. If the model cannot write a summary, the
+// session keeps all, and the rest of the turn's requests go without the oldest messages.
+func (t *turn) shorten(ctx context.Context, space space, all bool) ([]*session.Message, error) {
+	if !t.noSummary {
+		err := t.compact(ctx, space, all)
+		if !errors.Is(err, errNoSummary) {
+			return t.history(space), err
+		}
+		t.noSummary = true
+	}
+	history := t.history(space)
+	gap := &session.Message{Role: session.RoleUser, Text: "[Older messages are left out to fit the context window.]"}
+	old := t.oldest(history, space.room-Tokens(gap))
+	rest := slices.DeleteFunc(slices.Clone(history), func(m *session.Message) bool { return slices.Contains(old, m) })
+	return slices.Insert(rest, 0, gap), t.tell(ctx, Notice{Text: "The model could not write a whole summary, so it answers without the oldest messages. " +
+		"They are kept, and the next turn tries again; a higher max_tokens or another /model may help."})
 }
 
 func (s space) clips(m *session.Message) bool {
