@@ -110,8 +110,8 @@ func sameContent(a, b string) bool {
 func inside(dir, path string) bool {
 	info, err := os.Stat(dir)
 	for ; err == nil; path = filepath.Dir(path) {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			path = real
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
 		}
 		if other, err := os.Stat(path); err == nil && os.SameFile(info, other) {
 			return true

@@ -15,8 +15,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/joho/godotenv"
 	"github.com/titanous/json5"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/pulsegate/pulsegate/internal/text"
 )
 
 // maxSettings bounds each of a peer's files of settings, in bytes.
@@ -66,7 +66,7 @@ func (s *source) text(path string) []byte {
 		return nil
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSettings+1))
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(f, text.UTF8), maxSettings+1))
 	if len(data) > maxSettings {
 		err = fmt.Errorf("it is over %d MiB", maxSettings>>20)
 	}

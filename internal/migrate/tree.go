@@ -3,6 +3,7 @@ package migrate
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,9 +73,12 @@ func (t tree) text() string {
 	return fmt.Sprint(t.value)
 }
 
+// number is 0 for anything but a number above 0.
 func (t tree) number() int64 {
-	n, _ := strconv.ParseFloat(t.text(), 64)
-	return int64(n)
+	if n, _ := strconv.ParseFloat(t.text(), 64); n > 0 && n < math.MaxInt64 {
+		return int64(n)
+	}
+	return 0
 }
 
 func (t tree) isTrue() bool  { return t.text() == "true" }

@@ -3,7 +3,6 @@ package search
 import (
 	"context"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -14,17 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pulsegate/pulsegate/internal/text"
+	"github.com/pulsegate/pulsegate/tools/memory"
 )
 
-const (
-	maxNotes     = 20_000  // entries below memory/ that are looked at
-	maxNoteBytes = 4 << 20 // of one note; of a longer one, the end
-)
-
-// notePlaces are the files and folders of a workspace that hold memory.
-var notePlaces = []string{"MEMORY.md", "USER.md", "memory"}
-
-var noteTypes = []string{".md", ".txt", ".jsonl"}
+// maxNoteBytes is how much of the end of a note is indexed.
+const maxNoteBytes = 4 << 20
 
 // Notes is [Index.Rank] for the memory files of a user's workspace, as they are now.
 func (x *Index) Notes(ctx context.Context, workspace string, q Query) (Results, error) {
@@ -73,19 +66,12 @@ func (x *Index) syncNotes(ctx context.Context, user, workspace string) error {
 
 // findNotes returns the version of each note, by its path.
 func findNotes(root *os.Root) map[string]int64 {
-	versions, entries := map[string]int64{}, 0
-	for _, place := range notePlaces {
-		_ = fs.WalkDir(root.FS(), place, func(name string, entry fs.DirEntry, err error) error {
-			if entries++; entries > maxNotes {
-				return fs.SkipAll
-			}
-			var st unix.Stat_t
-			if err == nil && slices.Contains(noteTypes, path.Ext(name)) && utf8.ValidString(name) &&
-				unix.Stat(root.Name()+"/"+name, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG {
-				versions[name] = st.Ctim.Nano() ^ st.Size<<32 ^ int64(st.Ino)<<16
-			}
-			return nil
-		})
+	versions := map[string]int64{}
+	for _, name := range memory.Paths(root) {
+		var st unix.Stat_t
+		if utf8.ValidString(name) && unix.Stat(root.Name()+"/"+name, &st) == nil {
+			versions[name] = st.Ctim.Nano() ^ st.Size<<32 ^ int64(st.Ino)<<16
+		}
 	}
 	return versions
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func (u postgresURL) connect(ctx context.Context) (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.New("the PostgreSQL URL is not valid") // pgx would quote the password
 	}
-	for name, value := range map[string]string{
+	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
 		"application_name":                    "pulsegate search",
 		"synchronous_commit":                  "off", // a crash may lose the last commits, with the cursor that they moved
 		"idle_in_transaction_session_timeout": "15s", // a frozen node must not keep the others from indexing
@@ -36,9 +37,7 @@ func (u postgresURL) connect(ctx context.Context) (*sql.DB, error) {
 		"plan_cache_mode":                     "force_custom_plan", // the best plan depends on how common a term is
 		"max_parallel_workers_per_gather":     "0",
 		"jit":                                 "off",
-	} {
-		config.ConnConfig.RuntimeParams[name] = value
-	}
+	})
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // statements with lists of ids are not worth keeping
 	db := stdlib.OpenDB(*config.ConnConfig)
 	var exists bool

@@ -18,7 +18,7 @@ const (
 
 const (
 	pairWeight    = 0.3 // of two words that follow each other as in the query, next to their own
-	meaningWeight = 1.0 // of the nearest passage's meaning, next to the best score for words
+	meaningWeight = 0.5 // of the nearest passage's meaning, next to the best score for words
 	// A session's second hit adds this much of its score to the first, the third this much of that, and so on.
 	support = 0.3
 	// crowding is what is left of the score of a session's second hit. Later ones keep its square.

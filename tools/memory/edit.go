@@ -43,7 +43,7 @@ func Show(workspace string) string {
 			parts = append(parts, file.name+":\n"+text)
 		}
 	}
-	if notes := slices.DeleteFunc(r.memoryPaths(), inPrompt); len(notes) > 0 {
+	if notes := slices.DeleteFunc(Paths(r.root), inPrompt); len(notes) > 0 {
 		parts = append(parts, fmt.Sprintf("Notes in %s/, which are searched: %d.", notesFolder, len(notes)))
 	}
 	if len(parts) == 0 {
@@ -52,10 +52,10 @@ func Show(workspace string) string {
 	return join(parts...)
 }
 
-// memoryPaths returns the memory files that exist, and the notes.
-func (r *reader) memoryPaths() (paths []string) {
+// Paths returns the paths of the memory files and notes in a workspace.
+func Paths(workspace *os.Root) (paths []string) {
 	for _, place := range []string{userFile, coreFile, notesFolder} {
-		_ = fs.WalkDir(r.root.FS(), place, func(name string, entry fs.DirEntry, err error) error {
+		_ = fs.WalkDir(workspace.FS(), place, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && slices.Contains([]string{".md", ".txt", ".jsonl"}, path.Ext(name)) {
 				paths = append(paths, name)
 			}
@@ -106,7 +106,7 @@ func Forget(ctx context.Context, workspace, text string) (removed []string, err 
 	text = fold.String(text)
 	holds := func(line string) bool { return strings.Contains(fold.String(line), text) }
 	var names []string
-	for _, name := range r.memoryPaths() {
+	for _, name := range Paths(r.root) {
 		content, _, _ := r.read(name, maxNote, tail)
 		for line := range strings.Lines(content) {
 			if holds(line) {

@@ -21,9 +21,10 @@ const (
 const (
 	maxEntries = 2000 // of all folders together
 	maxDepth   = 6
+	maxYAML    = 512 << 10 // bytes of all front matter together
 )
 
-// skillFolders are searched in this order, and the first skill of a name wins.
+// skillFolders are searched in this order. Of two skills with one name, the less deep wins, and else the first.
 var skillFolders = []string{"skills", ".agents/skills", ".claude/skills"}
 
 // skill is a folder with a SKILL.md, as https://agentskills.io/specification describes it.
@@ -36,6 +37,7 @@ type catalog struct {
 	skills  []skill
 	skipped []string // each a path and the reason
 	entries int      // that have been looked at
+	yaml    int      // bytes of front matter that have been read
 	length  int      // of the descriptions in the prompt, at most
 }
 
@@ -89,20 +91,28 @@ func (c *catalog) add(r *reader, file string) bool {
 	}
 	var s skill
 	if err == nil {
-		s, err = parseSkill(file, text)
-	}
-	if i := slices.IndexFunc(c.skills, func(other skill) bool { return other.name == s.name }); err == nil && i >= 0 {
-		err = fmt.Errorf("%s has the same name", c.skills[i].path)
+		s, err = c.parse(file, text)
 	}
 	if err != nil {
 		c.skip(file, err)
-	} else {
-		c.skills = append(c.skills, s)
+		return true
 	}
+	i := slices.IndexFunc(c.skills, func(other skill) bool { return other.name == s.name })
+	if i < 0 {
+		c.skills = append(c.skills, s)
+		return true
+	}
+	if strings.Count(s.path, "/") < strings.Count(c.skills[i].path, "/") { // a user's own skill outranks one in a set
+		s, c.skills[i] = c.skills[i], s
+	}
+	c.skip(s.path, fmt.Errorf("%s has the same name", c.skills[i].path))
 	return true
 }
 
-func parseSkill(file, text string) (skill, error) {
+func (c *catalog) parse(file, text string) (skill, error) {
+	if c.yaml += strings.Index(text, "\n---"); c.yaml > maxYAML {
+		return skill{}, fmt.Errorf("the skills' front matter is over %d KiB in all", maxYAML>>10)
+	}
 	front, err := frontMatterOf(text)
 	if err != nil {
 		return skill{}, err

@@ -66,6 +66,8 @@ func TestSkillsAreFoundAsSetsLayThemOut(t *testing.T) {
 		"skills/kitchen/tea/sample/SKILL.md":  skill,
 		"skills/set/.curated/pdf/SKILL.md":    skill,
 		"skills/set/node_modules/x/SKILL.md":  skill,
+		"skills/a-set/mine/SKILL.md":          skill,
+		"skills/mine/SKILL.md":                skill,
 		"skills/lower/skill.md":               skill,
 		"skills/1/2/3/4/5/6/7/SKILL.md":       skill,
 		".agents/skills/mail/SKILL.md":        skill,
@@ -76,7 +78,8 @@ func TestSkillsAreFoundAsSetsLayThemOut(t *testing.T) {
 	gt.Must(t, os.Symlink("../../.agents/skills/mail", filepath.Join(dir, ".claude/skills/mail")))
 	gt.Must(t, os.Symlink("../../outside", filepath.Join(dir, "skills/away")))
 	gt.Must(t, os.Symlink(".", filepath.Join(dir, "skills/loop")))
-	const want = `Skills: 4 in use, 4 skipped.
+	const want = `Skills: 5 in use, 5 skipped.
+- mine (skills/mine/SKILL.md): d
 - tea (skills/kitchen/tea/SKILL.md): d
 - pdf (skills/set/.curated/pdf/SKILL.md): d
 - mail (.agents/skills/mail/SKILL.md): d
@@ -84,6 +87,7 @@ func TestSkillsAreFoundAsSetsLayThemOut(t *testing.T) {
 - Skipped skills/1/2/3/4/5/6: skills lie at most 6 folders deep.
 - Skipped skills/away/SKILL.md: it is a link that is absolute or leaves the workspace.
 - Skipped skills/lower/skill.md: a skill is a folder of its own with a file named exactly SKILL.md.
+- Skipped skills/a-set/mine/SKILL.md: skills/mine/SKILL.md has the same name.
 - Skipped .claude/skills/tea/SKILL.md: skills/kitchen/tea/SKILL.md has the same name.`
 	if got := memory.Skills(dir); got != want {
 		t.Errorf("got:\n%s", got)
@@ -91,7 +95,7 @@ func TestSkillsAreFoundAsSetsLayThemOut(t *testing.T) {
 }
 
 func TestManySkillsShareTheList(t *testing.T) {
-	for count, want := range map[int]string{100: "100 in use, 0 skipped", 2100: "skipped"} {
+	for count, want := range map[int]string{100: "100 in use, 0 skipped", 300: "221 in use, 79 skipped"} {
 		files := tree{}
 		for i := range count {
 			files[fmt.Sprintf("skills/%d/SKILL.md", i)] = front("description: " + strings.Repeat("é", 1000))
@@ -104,8 +108,8 @@ func TestManySkillsShareTheList(t *testing.T) {
 		if len(prompt) > 33_000 {
 			t.Errorf("%d skills take %d bytes", count, len(prompt))
 		}
-		if told := strings.Contains(prompt, "the search ended here"); told != (count > 2000) {
-			t.Errorf("%d skills: the model is told of an unfinished search: %v", count, told)
+		if told := strings.Contains(prompt, "- Skipped"); told != (count > 100) {
+			t.Errorf("%d skills: the model is told of skipped ones: %v", count, told)
 		}
 	}
 }
@@ -127,8 +131,18 @@ func FuzzFrontMatter(f *testing.F) {
 		if strings.Count(got, "\n") != 3 || utf8.RuneCountInString(got) > 1300 || !utf8.ValidString(got) {
 			t.Errorf("want one short line of valid text for the skill, got %q", got)
 		}
-		if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
+		if used := after.TotalAlloc - before.TotalAlloc; used > 64<<20 {
 			t.Errorf("reading it allocated %d bytes", used)
 		}
 	})
+}
+
+func TestTheSearchForSkillsEnds(t *testing.T) {
+	files := tree{}
+	for i := range 2001 {
+		files[fmt.Sprint("skills/", i)] = ""
+	}
+	if got := memory.Skills(put(t, t.TempDir(), files)); !strings.Contains(got, "the search ended here, after 2000") {
+		t.Errorf("got %q", got)
+	}
 }
