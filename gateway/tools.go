@@ -28,7 +28,8 @@ type toolbox struct {
 
 func (g *Gateway) newToolbox(cfg *config.Config) (*toolbox, error) {
 	approvals := egress.Approvals{Records: g.store}
-	s := &toolbox{shell: newShell(cfg, approvals), mask: mask.Hide(append(cfg.SecretValues(), g.token))}
+	secrets := append(cfg.SecretValues(), g.token)
+	s := &toolbox{shell: newShell(cfg, approvals, secrets), mask: mask.Hide(secrets)}
 	s.ownerShell, s.guestShell = s.shell.Tools(), s.shell.Guest().Tools()
 	fetch := web.Fetch(cfg.Tools.WebFetch, web.Options{AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Documents: documents(cfg), Log: g.store, Configured: cfg.TextFor})
 	s.tools = append(memory.WarnOfCuts(g.fileAndSearchTools(cfg)), fetch, g.index.Tool(g.zones.Location), g.wake.Tool(), tools.SpawnAgent())
@@ -49,9 +50,11 @@ func (g *Gateway) confine(name string, spec *proc.Spec) (release func() []string
 
 // NewShell returns the owner's shell, from which the config, the keys, the data and all other
 // workspaces are hidden. It has no store, and so knows of no host that was approved for good.
-func NewShell(cfg *config.Config) *shell.Shell { return newShell(cfg, egress.Approvals{}) }
+func NewShell(cfg *config.Config) *shell.Shell {
+	return newShell(cfg, egress.Approvals{}, cfg.SecretValues())
+}
 
-func newShell(cfg *config.Config, approvals egress.Approvals) *shell.Shell {
+func newShell(cfg *config.Config, approvals egress.Approvals, masked []string) *shell.Shell {
 	hidden := []string{cfg.DataDir, cfg.Workspaces, cfg.Path}
 	if cfg.TLS != nil {
 		hidden = append(hidden, cfg.TLS.Key)
@@ -61,7 +64,7 @@ func newShell(cfg *config.Config, approvals egress.Approvals) *shell.Shell {
 	}
 	return shell.New(cfg.Tools.Exec, shell.Options{
 		Dir: filepath.Join(cfg.DataDir, "sandbox"), Hidden: hidden,
-		AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Secrets: cfg.SecretsOf, Masked: cfg.SecretValues(),
+		AllowHosts: cfg.Tools.AllowHosts, Approvals: approvals, Secrets: cfg.SecretsOf, Masked: masked,
 	})
 }
 

@@ -76,12 +76,15 @@ func (m Masker) replace(out, text []byte, limit int) (masked, rest []byte) {
 	}
 }
 
-// undecided returns where the end of text may be the start of a secret.
+// undecided returns where the end of text may be the start of a secret. It compares only
+// whole lines: if a few matching bytes were held back and others not, whoever writes the
+// text and sees what passes could guess a secret byte by byte.
 func (m Masker) undecided(text []byte) int {
+	line := bytes.LastIndexByte(text, '\n') + 1
 	start := len(text)
 	for _, p := range m.pairs {
 		for i := max(0, len(text)-len(p.secret)+1); i < start; i++ {
-			if text[i] == p.secret[0] && bytes.HasPrefix(p.secret, text[i:]) {
+			if i >= line || bytes.HasPrefix(p.secret, text[i:line]) {
 				start = i
 			}
 		}
@@ -89,7 +92,7 @@ func (m Masker) undecided(text []byte) int {
 	return start
 }
 
-// Writer masks what is written to it. It holds back only what may be the start of a secret.
+// Writer masks what is written to it. It holds back the end of an unfinished line, and lines that begin a secret.
 type Writer struct {
 	masker       Masker
 	to           io.Writer

@@ -15,8 +15,8 @@ import (
 
 func TestPiecesAreMaskedLikeTheWhole(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		secrets := rapid.SliceOfN(rapid.StringMatching(`[ab]{1,5}`), 0, 3).Draw(t, "secrets")
-		pieces := rapid.SliceOf(rapid.StringMatching(`[ab-]{0,7}`)).Draw(t, "pieces")
+		secrets := rapid.SliceOfN(rapid.StringMatching(`[ab\n]{1,5}`), 0, 3).Draw(t, "secrets")
+		pieces := rapid.SliceOf(rapid.StringMatching(`[ab\n-]{0,7}`)).Draw(t, "pieces")
 		whole, m := strings.Join(pieces, ""), mask.Hide(secrets)
 		slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 		var pairs []string
@@ -64,6 +64,19 @@ func TestSecretsIn(t *testing.T) {
 	} {
 		if got := strings.Join(mask.SecretsIn(c.name, c.value), ","); got != c.want {
 			t.Errorf("%s=%s: got %q, want %q", c.name, c.value, got, c.want)
+		}
+	}
+}
+
+func TestWhatIsHeldBackTellsNothingOfASecret(t *testing.T) {
+	passed := func(text string) int {
+		var out strings.Builder
+		_, _ = io.WriteString(mask.Hide([]string{"supersecret"}).Writer(&out), text)
+		return out.Len()
+	}
+	for _, before := range []string{"", "a line\n", "a line that is not finished "} {
+		if right, wrong := passed(before+"supe"), passed(before+"supx"); right != wrong {
+			t.Errorf("after %q, %d bytes pass with a right guess and %d with a wrong one", before, right, wrong)
 		}
 	}
 }

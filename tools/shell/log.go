@@ -14,26 +14,27 @@ const liveLines = 10
 
 // log is a command's output as a terminal would show it, with no secret in it.
 type log struct {
-	io.Writer
-	output  *tools.Output
-	screen  *terminal.Screen
-	mask    mask.Masker
-	flushes []func() error // from the first writer to the last
+	screen *terminal.Screen
+	masked *mask.Writer // from the screen to the output
+	output *tools.Output
+	mask   mask.Masker
 }
 
-// newLog masks twice: the screen can cut a secret in two, and put together one that had colours in it.
 func newLog(output *tools.Output, secrets mask.Masker) *log {
-	shown := secrets.Writer(output)
-	screen := terminal.New(shown)
-	raw := secrets.Writer(screen)
-	return &log{raw, output, screen, secrets, []func() error{raw.Flush, screen.Flush, shown.Flush}}
+	masked := secrets.Writer(output)
+	return &log{terminal.New(masked), masked, output, secrets}
+}
+
+// Write masks before the screen does its work too, since that can overwrite a part of a secret.
+func (l *log) Write(p []byte) (int, error) {
+	_, err := io.WriteString(l.screen, l.mask.String(string(p)))
+	return len(p), err
 }
 
 // close follows the last write.
 func (l *log) close() {
-	for _, flush := range l.flushes {
-		_ = flush() // an Output never fails
-	}
+	_ = l.screen.Flush() // an Output never fails
+	_ = l.masked.Flush()
 	l.output.Close()
 }
 
@@ -48,7 +49,7 @@ func (l *log) recent() string {
 
 // live returns the last lines on the screen.
 func (l *log) live() string {
-	lines := strings.Split(strings.TrimRight(l.screen.String(), "\n"), "\n")
+	lines := strings.Split(strings.TrimRight(l.mask.String(l.screen.String()), "\n"), "\n")
 	return l.show(strings.Join(lines[max(len(lines)-liveLines, 0):], "\n"))
 }
 
