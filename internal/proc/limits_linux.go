@@ -37,9 +37,7 @@ func checkLimits(supervisor int, limits sandbox.Limits) error {
 		family = append(family, children...)
 		alive = append(alive, threads[max(0, len(threads)-1):]...)
 	}
-	// The first sum is cheap, but counts a page for each process that shares it.
-	if memory(alive, "status", "RssAnon", "RssShmem", "VmSwap") > limits.Memory &&
-		memory(alive, "smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss") > limits.Memory {
+	if sum(alive, resident) > limits.Memory && sum(alive, proportional) > limits.Memory {
 		return fmt.Errorf("%w, %d MB", ErrMemory, limits.Memory>>20)
 	}
 	return nil
@@ -58,16 +56,35 @@ func threadsAndChildren(pid string) (threads, children []string) {
 	return threads, children
 }
 
-// memory sums some lines of a file in /proc over processes, in bytes.
-func memory(pids []string, file string, lines ...string) (total int64) {
+func sum(pids []string, bytesOf func(pid string) int64) (total int64) {
 	for _, pid := range pids {
-		text, _ := os.ReadFile("/proc/" + pid + "/" + file)
-		for _, line := range lines {
-			var kB int64
-			_, rest, _ := strings.Cut(string(text), "\n"+line+":")
-			_, _ = fmt.Sscan(rest, &kB)
-			total += kB << 10
-		}
+		total += bytesOf(pid)
+	}
+	return total
+}
+
+// resident is cheap to learn, but counts a page for each process that shares it.
+func resident(pid string) int64 {
+	text, _ := os.ReadFile("/proc/" + pid + "/status")
+	return bytesIn(string(text), "RssAnon", "RssShmem", "VmSwap")
+}
+
+// proportional divides shared pages among their processes, unless the process keeps its maps from the gateway.
+func proportional(pid string) int64 {
+	text, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+	if err != nil {
+		return resident(pid)
+	}
+	return bytesIn(string(text), "Pss_Anon", "Pss_Shmem", "SwapPss")
+}
+
+// bytesIn adds up some lines of a file in /proc.
+func bytesIn(text string, lines ...string) (total int64) {
+	for _, line := range lines {
+		var kB int64
+		_, rest, _ := strings.Cut(text, "\n"+line+":")
+		_, _ = fmt.Sscan(rest, &kB)
+		total += kB << 10
 	}
 	return total
 }

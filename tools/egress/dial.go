@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -34,13 +35,17 @@ func (a *Access) Dial(ctx context.Context, t Target) (net.Conn, error) {
 // DialDirect is Dial with no proxy. It checks each address just before it connects, so a name cannot change its meaning in between.
 func (a *Access) DialDirect(ctx context.Context, t Target) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
-	if server, ok := a.own(t); ok {
+	getsSecret := a.GetsSecret(t)
+	if server, ok := a.own(t); ok && !getsSecret {
 		return dialer.DialContext(ctx, "tcp", server.String())
 	}
 	dialer.Control = func(_, address string, _ syscall.RawConn) error {
 		to, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return err
+		}
+		if _, own := a.own(Target{to.Addr().Unmap().String(), to.Port()}); own && getsSecret {
+			return errors.New("it is a secret's host, for which a command's own server cannot stand")
 		}
 		return a.checkAddress(t, to.Addr())
 	}
@@ -85,8 +90,7 @@ func (a *Access) checkAddress(t Target, addr netip.Addr) error {
 func (a *Access) trusts(t Target) bool { return a.names(t) || slices.ContainsFunc(a.mirrors, t.sameAs) }
 
 func (a *Access) names(t Target) bool {
-	local := Target{"localhost", t.Port}
-	return anyMatches(a.caller.Named, t) || t.sameAs(local) && anyMatches(a.caller.Named, local)
+	return slices.ContainsFunc(a.caller.Named, func(p Pattern) bool { return p.covers(t) })
 }
 
 func (a *Access) own(t Target) (netip.AddrPort, bool) {
@@ -104,19 +108,22 @@ func (p *Policy) inNetworks(addr netip.Addr) bool {
 	return slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
 }
 
-// isPublic is false also for this machine's own public addresses, where its services listen behind the firewall.
+// azureHost is a public address by its form, at which Azure serves each machine its own settings.
+const azureHost = "168.63.129.16"
+
+// isPublic is false also for this machine's own public addresses and its IPv6 neighbours', which lie behind the firewall.
 func isPublic(addr netip.Addr) bool {
 	network := "tcp6"
 	if addr.Is4() {
 		network = "tcp4"
 	}
-	if ssrf.New(ssrf.WithAnyPort()).Safe(network, netip.AddrPortFrom(addr, 1).String(), nil) != nil {
+	if addr.String() == azureHost || ssrf.New(ssrf.WithAnyPort()).Safe(network, netip.AddrPortFrom(addr, 1).String(), nil) != nil {
 		return false
 	}
 	own, err := net.InterfaceAddrs()
 	return err == nil && !slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(addr.AsSlice())
+		link, ok := a.(*net.IPNet)
+		return ok && (link.IP.Equal(addr.AsSlice()) || addr.Is6() && link.Contains(addr.AsSlice()))
 	})
 }
 
@@ -127,11 +134,11 @@ type Transport struct {
 }
 
 // Transport returns a transport that trusts roots, or the system's if nil. Close its idle connections when done.
+// It speaks HTTP/1.1: with HTTP/2 the gateway would hold megabytes of each answer that the caller does not read.
 func (a *Access) Transport(roots *x509.CertPool) *Transport {
 	direct := &http.Transport{
 		TLSClientConfig:        &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:    dialTimeout,
-		ForceAttemptHTTP2:      true,
 		MaxResponseHeaderBytes: 256 << 10,
 		MaxIdleConnsPerHost:    16,
 		MaxIdleConns:           64,

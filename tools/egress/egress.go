@@ -47,6 +47,8 @@ type Caller struct {
 	Ask func(context.Context, tools.Question) (tools.Answer, error)
 	// Named are targets that the operator has named for this caller. They may be private.
 	Named []Pattern
+	// Secrets are those that are put into the caller's requests. Its own servers never stand for their hosts.
+	Secrets map[string]Secret
 	// Own, unless nil, tells where the caller's own server for a local address listens.
 	Own func(netip.AddrPort) (netip.AddrPort, bool)
 }
@@ -64,6 +66,9 @@ type Access struct {
 func (p *Policy) For(caller Caller) *Access {
 	return &Access{Policy: p, caller: caller, answers: map[string]func() error{}}
 }
+
+// Caller returns whose access it is.
+func (a *Access) Caller() Caller { return a.caller }
 
 // Check refuses, with no lookup, a target that is plainly local or private and not open to the caller.
 func (a *Access) Check(t Target) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"testing"
 
@@ -31,7 +33,7 @@ func outcome(t *testing.T, c egress.Config, address string) string {
 func TestOutcomes(t *testing.T) {
 	listed := egress.Config{Hosts: []string{"API.example.com", "*.wiki.example", "git.example:22", "bücher.example", "10.2.0.1"}, Networks: []string{"10.1.0.0/16", "fd00:1::/32"}}
 	private := []string{
-		"127.0.0.2:80", "0.0.0.0:80", "10.2.0.1:80", "172.16.0.1:80", "192.168.0.1:80", "169.254.0.1:80", "100.64.0.1:80", "198.18.0.1:80", "224.0.0.1:80",
+		"127.0.0.2:80", "0.0.0.0:80", "10.2.0.1:80", "172.16.0.1:80", "192.168.0.1:80", "169.254.0.1:80", "100.64.0.1:80", "198.18.0.1:80", "224.0.0.1:80", "168.63.129.16:80",
 		"[::1]:80", "[::]:80", "[fd00:2::1]:80", "[fe80::1]:80", "[::ffff:127.0.0.1]:80", "[64:ff9b::a00:1]:80", "[2002:a00:1::]:80", "LOCALHOST.:80",
 	}
 	for _, c := range []struct {
@@ -105,5 +107,35 @@ func TestOneCallCannotAskWithoutEnd(t *testing.T) {
 	}
 	if asked != 20 {
 		t.Errorf("asked %d times", asked)
+	}
+}
+
+func TestGoModulePathsCarryNothingToStrangers(t *testing.T) {
+	policy := egress.New(egress.Config{})
+	for url, want := range map[string]string{
+		"proxy.golang.org/github.com/a/b/@v/list":                         "download",
+		"proxy.golang.org/sumdb/sum.golang.org/supported":                 "download",
+		"sum.golang.org/lookup/golang.org/x/text@v0.3.0":                  "download",
+		"sum.golang.org/tile/8/0/1":                                       "download",
+		"proxy.golang.org/a.example/notes/@v/list":                        "from the cache",
+		"proxy.golang.org/github.com.a.example/notes/@v/list":             "from the cache",
+		"proxy.golang.org/github.com/../a.example/notes/@v/list":          "asked",
+		"proxy.golang.org/sumdb/sum.golang.org/lookup/a.example/n@v1.0.0": "asked",
+		"sum.golang.org/lookup/a.example/notes@v1.0.0":                    "asked",
+	} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+url, nil)
+		r.Header.Set("Connection", "Disable-Module-Fetch")
+		target, _ := egress.TargetOf(r.URL)
+		got := "download"
+		if !policy.IsDownload(target, r) {
+			got = "asked"
+			egress.KeepToCache(target, r)
+			if policy.IsDownload(target, r) && r.Header.Get("Disable-Module-Fetch") == "true" && r.Header.Get("Connection") == "" {
+				got = "from the cache"
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", url, got, want)
+		}
 	}
 }

@@ -109,6 +109,12 @@ func (p Pattern) Matches(t Target) bool {
 	return (p.port == 0 || p.port == t.Port) && (p.host == t.Host || wild && strings.HasSuffix(t.Host, suffix))
 }
 
+// covers is Matches, but for a pattern of localhost also takes its addresses.
+func (p Pattern) covers(t Target) bool {
+	local := Target{"localhost", t.Port}
+	return p.Matches(t) || t.sameAs(local) && p.Matches(local)
+}
+
 // ParseNetwork reads an entry of allow_networks.
 func ParseNetwork(text string) (netip.Prefix, error) {
 	network, err := netip.ParsePrefix(text)

@@ -3,6 +3,7 @@ package egress
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -37,9 +38,15 @@ func (s Secret) Validate() error {
 
 // GoesTo reports whether the value may be sent to a target. A pattern with no port stands for HTTPS on 443.
 func (s Secret) GoesTo(t Target, encrypted bool) bool {
-	local := Target{"localhost", t.Port}
-	for _, p := range valid(s.Hosts, ParsePattern) {
-		if (encrypted && t.Port == 443 || p.port != 0) && (p.Matches(t) || t.sameAs(local) && p.Matches(local)) {
+	return slices.ContainsFunc(valid(s.Hosts, ParsePattern), func(p Pattern) bool {
+		return (encrypted && t.Port == 443 || p.port != 0) && p.covers(t)
+	})
+}
+
+// GetsSecret reports whether one of the caller's secrets may be sent to a target.
+func (a *Access) GetsSecret(t Target) bool {
+	for _, secret := range a.caller.Secrets {
+		if secret.GoesTo(t, true) {
 			return true
 		}
 	}

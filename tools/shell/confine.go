@@ -69,7 +69,8 @@ func (s *Shell) confine(ctx context.Context, spec *proc.Spec, caller egress.Call
 	}
 	workspace := spec.Jail.Workspace
 	caller.Own = func(to netip.AddrPort) (netip.AddrPort, bool) { return broker.Server(workspace, to) }
-	network := proxy.New(ctx, j.egress.For(caller), s.secrets(caller.User), j.authority)
+	caller.Secrets = s.secrets(caller.User)
+	network := proxy.New(ctx, j.egress.For(caller), j.authority)
 	standIns := s.secretEnv(caller.User, func(name string, _ egress.Secret) string { return proxy.StandIn(name) })
 	spec.Dir, spec.Network = workspace, network
 	spec.Env = slices.Concat(j.env, homeEnv(workspace), standIns, spec.Env, proxy.Env(), j.authority.Env)

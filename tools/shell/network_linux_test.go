@@ -156,3 +156,44 @@ full = socket.socket(socket.AF_UNIX); full.bind("s"); full.listen(0); socket.soc
 waiting = threading.Thread(target=socket.socket(socket.AF_UNIX).connect, args=["s"]); waiting.start()
 full.accept(); full.accept(); waiting.join(); print("fine")`), "fine")
 }
+
+func TestSandboxTakesNoLocalServicesPlace(t *testing.T) {
+	nettest.Need(t)
+	if listener, err := net.Listen("tcp", "[::1]:0"); err != nil || listener.Close() != nil {
+		t.Skip("there is no IPv6")
+	}
+	nettest.Serve(t, "127.0.0.1:8080", untouchable(t))
+	nettest.Serve(t, "[::1]:8081", untouchable(t))
+	u := confined(t, shell.Config{})
+	const serve = `serve = lambda host, port: socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)`
+	u.failsAll(attempts(t, serve, `serve("::1", 8080)`, `serve("::", 8080)`, `serve("127.0.0.1", 8081)`, `serve("0.0.0.0", 8081)`))
+	u.worksAll(attempts(t, serve, `a = serve("::1", 8082)`, `b = serve("127.0.0.1", 8082)`), 2)
+}
+
+func TestSandboxJudgesEachAttemptToConnect(t *testing.T) {
+	nettest.Need(t)
+	u := confined(t, shell.Config{})
+	u.background(python(t, `import os, socket, time
+full = socket.create_server(("127.0.0.1", 3000), backlog=0); first = socket.create_connection(("127.0.0.1", 3000))
+s = socket.socket(); s.setblocking(False); s.connect_ex(("127.0.0.1", 3000))
+s.shutdown(socket.SHUT_RDWR); full.close(); print("ready", flush=True)
+while not os.path.exists("go"): time.sleep(0.01)
+s.setblocking(True); print("connected" if s.connect_ex(("127.0.0.1", 3000)) == 0 else "refused", flush=True); time.sleep(600)`))
+	nettest.Serve(t, "127.0.0.1:3000", untouchable(t))
+	writeFile(t, u.workspace+"/go", "")
+	eventually(t, func() bool { return strings.Contains(u.tasks[0].Recent(), "ed\n") })
+	if got := u.tasks[0].Recent(); !strings.Contains(got, "refused") {
+		t.Errorf("a socket that once led to the command's own server: %q", got)
+	}
+}
+
+func TestSandboxLimitsSocketsOverAllCommands(t *testing.T) {
+	nettest.Need(t)
+	u := confined(t, shell.Config{})
+	const hold = "import socket, time\nheld = [socket.socket() for _ in range(600)]; print('ready', flush=True)\n"
+	stop := u.background(python(t, hold+"time.sleep(600)"))
+	u.denied(python(t, hold))
+	confined(t, shell.Config{}).succeeds(python(t, hold), "ready")
+	stop()
+	u.succeeds(python(t, hold), "ready")
+}

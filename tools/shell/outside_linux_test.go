@@ -54,7 +54,7 @@ func TestSandboxChangesNoAttributeOutside(t *testing.T) {
 	_ = unix.Stat(outside, &before)
 	u.failsAll(attempts(t, fmt.Sprintf(setup, outside), append(changes,
 		"os.chmod(folder, 0)", `os.chmod("/dev/null", 0o666)`, "os.open(path, os.O_RDONLY | os.O_TRUNC)", "os.open(path, 3 | os.O_TRUNC)",
-		`os.setxattr(path, "user.a", b"b")`, `os.setxattr(fd, "user.a", b"b")`, `os.link(path, "hard")`,
+		`os.setxattr(path, "user.a", b"b")`, `os.setxattr(fd, "user.a", b"b")`, `os.link(path, "hard")`, "os.listxattr(path)",
 		`fcntl.ioctl(fd, 0x40086602, struct.pack("l", 0x40))`, "fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)")...))
 	if _ = unix.Stat(outside, &after); after.Ctim != before.Ctim {
 		t.Errorf("the file changed from %+v to %+v", before, after)
@@ -63,6 +63,7 @@ func TestSandboxChangesNoAttributeOutside(t *testing.T) {
 	inside := writeFile(t, filepath.Join(u.workspace, "dir", "file"), "text")
 	u.succeeds("rm link", "")
 	u.worksAll(attempts(t, fmt.Sprintf(setup, inside), changes...), len(changes))
+	u.succeeds("chmod 6755 dir/file; stat -c '<%a>' dir/file", "<755>")
 	u.succeeds("touch -d @86400 dir/file; chmod 751 dir/file; stat -c '%a %Y %s' dir/file; chmod 000 . && stat -c %a .", "751 86400 1\n700")
 }
 
@@ -111,6 +112,8 @@ func TestSandboxLimitsACommand(t *testing.T) {
 	for key, script := range map[string]string{
 		"max_processes": "for i in $(seq 30); do sleep 600 & done; wait",
 		"max_memory_mb": python(t, "import os, time\nos.fork(); a = b'x' * (25 << 20); time.sleep(600)"),
+		// The gateway cannot read the maps of a program that it cannot read.
+		"over its limit on memory": "cp /bin/dd . && chmod 111 dd && ./dd if=/dev/zero bs=60M count=1 | sleep 600",
 	} {
 		if got, err := u.exec(script); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %q, %v", key, got, err)
@@ -134,5 +137,25 @@ func TestSandboxHasItsOwnTemporaryFolders(t *testing.T) {
 		if os.Remove(path) == nil {
 			t.Errorf("%s was made on the machine", path)
 		}
+	}
+}
+
+func TestSandboxWatchesOnlyWhatItCanRead(t *testing.T) {
+	outside, hidden := t.TempDir(), t.TempDir()
+	u := confined(t, shell.Config{}, hidden)
+	u.background(python(t, fmt.Sprintf(`import ctypes, os
+libc = ctypes.CDLL(None)
+for _ in range(40): os.close(libc.inotify_init1(0))
+watcher, created = libc.inotify_init(), 0x100
+for folder in (%q, %q): libc.inotify_add_watch(watcher, folder.encode(), created)
+assert libc.inotify_add_watch(watcher, b".", created) > 0
+print("ready", flush=True)
+while True: print(os.read(watcher, 4096), flush=True)`, outside, hidden)))
+	for _, path := range []string{outside + "/private", hidden + "/private", u.workspace + "/own"} {
+		writeFile(t, path, "")
+	}
+	eventually(t, func() bool { return strings.Contains(u.tasks[0].Recent(), "own") })
+	if got := u.tasks[0].Recent(); strings.Contains(got, "private") {
+		t.Errorf("the command saw %q", got)
 	}
 }

@@ -69,3 +69,14 @@ git worktree add -q ../linked && echo "`+secret+`" > untracked`)
 		u.denied(command)
 	}
 }
+
+func TestSandboxTakesNoOtherFolderForARepository(t *testing.T) {
+	for _, own := range []string{"project", "other"} {
+		u, home := confined(t, shell.Config{}), t.TempDir()
+		key := writeFile(t, filepath.Join(home, "key"), secret)
+		u.workspace = filepath.Join(home, "worktrees", "project")
+		dotGit := writeFile(t, filepath.Join(u.workspace, ".git"), "gitdir: ../"+own)
+		writeFile(t, filepath.Join(home, "worktrees", own, "gitdir"), dotGit)
+		u.denied("cat " + key)
+	}
+}

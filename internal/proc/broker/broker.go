@@ -22,6 +22,7 @@ type Scope struct {
 	Host
 	Workspace string   // programs of one workspace reach each other's servers
 	Writable  []string // as the program sees them
+	Readable  []string // the writable ones too
 	Shared    string   // unless "", the folder that stands in for /dev/shm
 	Servers
 }

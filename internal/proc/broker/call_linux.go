@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -23,6 +24,7 @@ type call struct {
 	args   [6]uint64
 
 	listener int
+	result   int // of a call that succeeds
 }
 
 // A handler returns nil for success, an errno, or one of the errors below.
@@ -51,13 +53,13 @@ func (c *call) answer(err error) bool {
 		value int64
 		errno int32
 		flags uint32
-	}{id: c.id}
+	}{id: c.id, value: int64(c.result)}
 	if errors.Is(err, errProceed) {
 		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	} else if err != nil {
 		errno := unix.EPERM
 		errors.As(err, &errno)
-		response.errno = -int32(errno)
+		response.value, response.errno = 0, -int32(errno)
 	}
 	_, err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &response)
 	return err == nil
@@ -82,6 +84,18 @@ func (c *call) give(fd int, closeOnExec bool) (int, error) {
 	number, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &add)
 	return number, errors.Join(err, unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil))
 }
+
+// share gives a file of which the broker keeps a copy, and returns the caller's link to it in /proc. If it fails, the file is closed.
+func (c *call) share(fd int, closeOnExec bool) (holder string, err error) {
+	process := c.process() // while the thread still waits
+	number, err := c.give(fd, closeOnExec)
+	if err != nil {
+		unix.Close(fd)
+	}
+	return holderOf(process, number), err
+}
+
+func holderOf(process, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", process, fd) }
 
 // waits reports whether the caller still waits, and so whether what was read under its id was its own.
 func (c *call) waits() bool {

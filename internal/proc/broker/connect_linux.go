@@ -31,7 +31,7 @@ func (s *session) connect(c *call) error {
 		path, _, _ := bytes.Cut(raw, []byte{0})
 		return s.start(&connection{c, sock, func() error { return s.connectUnix(c, sock, string(path)) }})
 	}
-	if sock.peer == nil {
+	if sock.peer == nil || ready(sock.fd, unix.POLLHUP) { // no attempt is under way, and each is judged anew
 		to, err := c.address(sock.family)
 		if err != nil {
 			return err
@@ -88,7 +88,6 @@ func (sock *socket) divert(via netip.Addr) (net.Conn, error) {
 	}
 	defer listener.Close()
 	peer := sockaddr(sock.family, listener.Addr().(*net.TCPAddr).AddrPort())
-	_ = unix.SetsockoptInt(sock.fd, unix.SOL_TCP, unix.TCP_FASTOPEN_CONNECT, 0) // it would put off the handshake
 	if err := sock.connect(peer); err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return nil, err
 	}
@@ -119,7 +118,7 @@ func (s *session) connectUnix(c *call, sock *socket, path string) error {
 		return err
 	}
 	defer unix.Close(fd)
-	if _, ok := s.writable(fd); !ok {
+	if f, ok := s.writable(fd); !ok || f.needsCapability() && f.stat.Mode&unix.S_IWOTH == 0 {
 		return unix.EACCES
 	}
 	return sock.connect(&unix.SockaddrUnix{Name: ownPath(fd)})

@@ -21,6 +21,9 @@ type file struct {
 	isRoot bool // it is one of the writable paths, and not beneath one
 }
 
+// needsCapability reports whether the file is another user's, and the gateway is root. A program must not borrow its rights.
+func (f file) needsCapability() bool { return os.Geteuid() == 0 && f.stat.Uid != 0 }
+
 // change makes a call on the program's behalf, if the file is in a writable place.
 func change(find finder, apply func(*call, file) error) handler {
 	return func(s *session, c *call) error {
@@ -30,8 +33,7 @@ func change(find finder, apply func(*call, file) error) handler {
 		}
 		defer unix.Close(fd)
 		f, ok := s.writable(fd)
-		// The program has no capabilities, and must not borrow those of a gateway that is root.
-		if !ok || !c.waits() || os.Geteuid() == 0 && f.stat.Uid != 0 {
+		if !ok || !c.waits() || f.needsCapability() {
 			return unix.EPERM
 		}
 		return apply(c, f)
@@ -44,9 +46,12 @@ func (s *session) writable(fd int) (f file, ok bool) {
 	f = file{fd: fd, isRoot: slices.Contains(s.scope.Writable, path)}
 	// What may only be read is mounted read-only where it lies beneath the program's own /tmp.
 	var mount unix.Statfs_t
-	beneath := slices.ContainsFunc(s.scope.Writable, func(dir string) bool { return strings.HasPrefix(path, dir+"/") }) &&
-		unix.Fstatfs(fd, &mount) == nil && mount.Flags&unix.ST_RDONLY == 0
+	beneath := beneathAny(path, s.scope.Writable) && unix.Fstatfs(fd, &mount) == nil && mount.Flags&unix.ST_RDONLY == 0
 	return f, err == nil && (f.isRoot || beneath) && unix.Fstat(fd, &f.stat) == nil
+}
+
+func beneathAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
 }
 
 const noFlags = -1 // in place of the argument that holds them
@@ -120,7 +125,9 @@ func (c *call) find(dir int, path string, flags int) (int, error) {
 func setMode(arg int) func(*call, file) error {
 	return func(c *call, f file) error {
 		mode := uint32(c.args[arg])
-		if f.isRoot && f.stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		if f.stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			mode &^= unix.S_ISUID | unix.S_ISGID // the program would have the gateway's rights, whoever ran it
+		} else if f.isRoot {
 			mode |= unix.S_IRWXU // a workspace that the gateway cannot enter could not be mended
 		}
 		return unix.Chmod(ownPath(f.fd), mode)

@@ -11,6 +11,7 @@ func legacyRules(host Host) []rule {
 		ask(change(byPath(0), setTimes(1, seconds))).on(unix.SYS_UTIME),
 		ask(change(byPath(0), setTimes(1, microseconds))).on(unix.SYS_UTIMES),
 		ask(change(byPathAt(noFlags), setTimes(2, microseconds))).on(unix.SYS_FUTIMESAT),
+		ask(func(s *session, c *call) error { return s.newWatcher(c, 0) }).on(unix.SYS_INOTIFY_INIT),
 	}
 	if host.Landlock < landlockTruncate {
 		all = append(all, truncatingOpens(unix.SYS_OPEN, 1)...)

@@ -18,7 +18,7 @@ const (
 // rules go through what a process may do to other processes and to files of the same user, kind by kind.
 // Tracing a process, or reading its memory, is not among them: every version of Landlock refuses that.
 func rules(host Host) []rule {
-	all := slices.Concat(kernelRules(), networkRules(), attributeRules(), schedulingRules())
+	all := slices.Concat(kernelRules(), networkRules(), attributeRules(), watchRules(), schedulingRules())
 	if host.Landlock < landlockTruncate {
 		all = append(all, truncateRules()...)
 	}
@@ -66,6 +66,7 @@ func networkRules() []rule {
 		refuse(unix.EOPNOTSUPP).on(unix.SYS_SENDTO, anyBit(3, unix.MSG_FASTOPEN)),
 		refuse(unix.EOPNOTSUPP).on(unix.SYS_SENDMSG, anyBit(2, unix.MSG_FASTOPEN)),
 		refuse(unix.EOPNOTSUPP).on(unix.SYS_SENDMMSG, anyBit(3, unix.MSG_FASTOPEN)),
+		refuse(0).on(unix.SYS_SETSOCKOPT, is(1, unix.SOL_TCP), is(2, unix.TCP_FASTOPEN_CONNECT)), // it would connect long after the check
 		// The first would share another program's port, and the others send packets by a route of their own.
 		refuse(0).on(unix.SYS_SETSOCKOPT, is(1, unix.SOL_SOCKET), is(2, unix.SO_REUSEPORT)),
 		refuse(unix.EPERM).on(unix.SYS_SETSOCKOPT, is(1, unix.SOL_IP), is(2, unix.IP_OPTIONS)),
@@ -88,12 +89,21 @@ func attributeRules() []rule {
 		allow.on(unix.SYS_IOCTL, is(1, unix.FICLONERANGE)),
 		allow.on(unix.SYS_IOCTL, is(1, unix.FS_IOC_GETFLAGS)),
 	}, refuse(unix.EOPNOTSUPP).onAll(unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
-		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR))
-	// The families of ioctl that file systems have: general flags, versions, XFS, FAT, Btrfs and F2FS.
-	for _, family := range []uint32{'f', 'v', 'X', 'r', 0x94, 0xf5} {
+		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,
+		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR)) // Landlock does not guard reading them
+	// The families of ioctl that file systems have: general flags, versions, XFS, FAT, Btrfs, F2FS, ZFS, Ceph and bcachefs.
+	for _, family := range []uint32{'f', 'v', 'X', 'r', 0x94, 0xf5, 0x83, 0x97, 0xbc} {
 		all = append(all, refuse(unix.ENOTTY).on(unix.SYS_IOCTL, bits(1, 0xff00, family<<8)))
 	}
 	return all
+}
+
+// watchRules cover learning what happens in a folder without opening it.
+func watchRules() []rule {
+	return []rule{
+		ask(func(s *session, c *call) error { return s.newWatcher(c, c.int(0)) }).on(unix.SYS_INOTIFY_INIT1),
+		ask((*session).watch).on(unix.SYS_INOTIFY_ADD_WATCH),
+	}
 }
 
 // schedulingRules cover the limits, priority and placement of other processes.

@@ -9,7 +9,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pulsegate/pulsegate/internal/tally"
 )
+
+// What the gateway holds for the programs of each workspace.
+var heldSockets, heldListeners, heldWatchers tally.Tally
 
 // Broker answers the calls of one supervisor's programs, one program at a time.
 type Broker struct {
@@ -62,13 +67,15 @@ type session struct {
 
 	sockets   map[string]*socket // by their names in /proc, such as "socket:[123]"
 	listening map[string]uint64  // the cookies of the sockets that listen, by the same names
+	watchers  map[string]int     // copies of inotify instances, by the program's links to them in /proc
 	pending   []*connection
-	tidied    time.Time
+
+	retry, tidy chore
 }
 
 // Serve answers a program's calls until stop is called. With a nil network it reaches only its workspace's servers.
 func (b *Broker) Serve(network Network) (stop func()) {
-	s := &session{Broker: b, network: network, sockets: map[string]*socket{}, listening: map[string]uint64{}}
+	s := &session{Broker: b, network: network, sockets: map[string]*socket{}, listening: map[string]uint64{}, watchers: map[string]int{}}
 	var stopped atomic.Bool
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -116,33 +123,15 @@ func ready(fd int, event int16) bool {
 	}
 }
 
-const (
-	retryEvery = 2 * time.Millisecond
-	tidyEvery  = 200 * time.Millisecond
-)
-
-func (s *session) nextChore() time.Time {
-	switch {
-	case len(s.pending) > 0:
-		return time.Now().Add(retryEvery)
-	case len(s.sockets) > 0:
-		return s.tidied.Add(tidyEvery)
-	}
-	return time.Time{}
-}
-
-func (s *session) doChores() {
-	s.retryConnections()
-	if len(s.sockets) > 0 && time.Since(s.tidied) >= tidyEvery {
-		s.tidySockets()
-	}
-}
-
 func (s *session) release() {
 	for _, sock := range s.sockets {
 		s.drop(sock)
 	}
 	for _, cookie := range s.listening {
 		servers.Delete(cookie)
+	}
+	heldListeners.Add(s.scope.Workspace, -len(s.listening))
+	for _, fd := range s.watchers {
+		s.closeWatcher(fd)
 	}
 }

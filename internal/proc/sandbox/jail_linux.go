@@ -34,7 +34,9 @@ func (j *Jail) Confinement(host broker.Host) (c supervisor.Confinement, err erro
 func (j *Jail) Scope(host broker.Host) broker.Scope {
 	scope := broker.Scope{Host: host, Workspace: j.Workspace, Servers: j.servers}
 	for _, r := range j.rules {
-		if r.access == write {
+		if r.access == read {
+			scope.Readable = append(scope.Readable, r.path)
+		} else if r.access == write {
 			scope.Writable = append(scope.Writable, r.path)
 		}
 	}
@@ -43,6 +45,7 @@ func (j *Jail) Scope(host broker.Host) broker.Scope {
 	} else if !j.grants("/dev/shm") {
 		scope.Shared = j.temp
 	}
+	scope.Readable = append(scope.Readable, scope.Writable...)
 	return scope
 }
 

@@ -56,7 +56,8 @@ type Sandbox struct {
 
 // New prepares a sandbox. It follows the symbolic links among the allowed paths now, and never again.
 func New(policy Policy) *Sandbox {
-	s := &Sandbox{policy: policy, secrets: rootSecrets(), recent: map[string]*Jail{}}
+	s := &Sandbox{policy: policy, recent: map[string]*Jail{}}
+	s.secrets = slices.DeleteFunc(privateFiles(resolve("/etc")), func(path string) bool { return slices.Contains(policy.Readable, path) })
 	allowed := map[access][]string{read: slices.Concat(systemFolders(), policy.Readable), use: devices(), write: policy.Writable}
 	// A program could have left a link in these, to have its target allowed.
 	untrusted := slices.Concat(policy.Hidden, policy.Writable)

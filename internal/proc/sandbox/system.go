@@ -1,8 +1,9 @@
 package sandbox
 
 import (
-	"os"
+	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // systemFolders are what every program may read and run.
@@ -13,7 +14,9 @@ func systemFolders() []string {
 	}
 	return []string{
 		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/snap", "/nix/store",
-		"/etc", "/etc/hosts", resolver, "/var/lib/dpkg", "/sys",
+		"/etc", "/etc/hosts", resolver, "/var/lib/dpkg",
+		// The rest of /sys shows root the firmware's settings and the kernel's traces.
+		"/sys/block", "/sys/bus", "/sys/class", "/sys/dev", "/sys/devices", "/sys/fs/cgroup", "/sys/kernel/mm", "/sys/module",
 	}
 }
 
@@ -22,20 +25,24 @@ func devices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/tty"}
 }
 
-// rootSecrets are the parts of /etc that only their owner's identity protects,
-// which is no protection when the gateway is root.
-func rootSecrets() (paths []string) {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	const othersMayRead = 0o004
-	for _, pattern := range []string{"/etc/*", "/etc/ssh/*", "/etc/ssl/*", "/etc/pki/tls/private/*", "/etc/letsencrypt/*"} {
-		matches, _ := filepath.Glob(pattern)
-		for _, path := range matches {
-			if info, err := os.Lstat(path); err == nil && info.Mode()&othersMayRead == 0 {
-				paths = append(paths, resolve(path))
-			}
+// privateFiles returns what is closed to others in a folder, and yet open to the
+// gateway's user. Only that user's identity protects it, which programs share.
+func privateFiles(dir string) (paths []string) {
+	const mayRead = 0o4 // both for others in a mode, and for access(2)
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() == fs.ModeSymlink {
+			return nil //nolint:nilerr // what cannot be listed is closed to programs too
 		}
-	}
+		if info, err := entry.Info(); err != nil || info.Mode()&mayRead != 0 {
+			return nil //nolint:nilerr // it is gone
+		}
+		if syscall.Access(path, mayRead) == nil {
+			paths = append(paths, path)
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
 	return paths
 }

@@ -13,16 +13,24 @@ import (
 func worktree(workspace string) []rule {
 	dotGit := filepath.Join(workspace, ".git")
 	own := pathIn(dotGit, "gitdir: ")
-	// Programs can write the workspace's side of the link, so only the repository's side counts.
-	if own == "" || beneath(own, workspace) || filepath.Base(filepath.Dir(own)) != "worktrees" || pathIn(filepath.Join(own, "gitdir"), "") != dotGit {
+	common := filepath.Dir(filepath.Dir(own))
+	// Programs can write the workspace's side of the link, and perhaps all
+	// of some folder that is named worktrees. They cannot make its parent a repository.
+	if own == "" || (rule{path: own}).within(workspace) || filepath.Base(filepath.Dir(own)) != "worktrees" ||
+		pathIn(filepath.Join(own, "gitdir"), "") != dotGit || !isRepository(common) {
 		return nil
 	}
-	common := filepath.Dir(filepath.Dir(own))
 	rules := []rule{{common, read}, {own, write}}
 	for _, name := range []string{"objects", "refs", "logs", "reftable", "lfs"} {
 		rules = append(rules, rule{filepath.Join(common, name), write})
 	}
 	return rules
+}
+
+func isRepository(dir string) bool {
+	_, noHead := os.Lstat(filepath.Join(dir, "HEAD"))
+	_, noObjects := os.Lstat(filepath.Join(dir, "objects"))
+	return noHead == nil && noObjects == nil
 }
 
 // pathIn returns the path that a small file holds after a prefix, or "".

@@ -51,30 +51,26 @@ func (p *Proxy) serveHTTP(conn net.Conn, routeOf func(*http.Request) (route, err
 }
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) {
+	egress.KeepToCache(to.Target, r)
 	if !p.access.IsDownload(to.Target, r) {
 		if err := p.admit(to.Target); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
 	}
-	exchange := p.secrets.exchangeFor(to)
+	exchange := exchangeFor(p.access.Caller().Secrets, to)
 	reverse := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			to.address(r)
-			if exchange != nil {
+			if len(exchange) > 0 {
 				exchange.putIn(r.Out)
 			} else if r.Out.Header.Get("Accept-Encoding") == "" {
 				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack what it gets
 			}
 		},
-		ModifyResponse: func(response *http.Response) error {
-			if exchange != nil {
-				return exchange.takeOut(response)
-			}
-			return nil
-		},
+		ModifyResponse: exchange.takeOut,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if exchange != nil {
+			if len(exchange) > 0 {
 				err = errors.New(exchange.masker().String(err.Error()))
 			}
 			p.failed(to.Target, err)

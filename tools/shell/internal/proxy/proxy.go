@@ -14,14 +14,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pulsegate/pulsegate/internal/tally"
 	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
 const (
 	address        = "127.255.255.254:3128" // nothing listens there: the sandbox diverts its connections
-	maxConnections = 512                    // of one command, at once
+	maxConnections = 512                    // of one user's commands, at once
 	maxRefusals    = 5                      // that the model is told of
 )
+
+var connections tally.Tally // by user
 
 // Env returns the variables that send a command's programs here.
 func Env() []string {
@@ -39,7 +42,6 @@ func Env() []string {
 // Proxy serves one command. It is safe for concurrent use.
 type Proxy struct {
 	access    *egress.Access
-	secrets   secrets
 	authority *Authority
 	transport func() *egress.Transport
 	names     names
@@ -48,14 +50,13 @@ type Proxy struct {
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
 
-	mu          sync.Mutex
-	connections int
-	refusals    []string
+	mu       sync.Mutex
+	refusals []string
 }
 
-// New returns a proxy that puts in the given secrets, by their names. It starts nothing until a connection comes.
-func New(ctx context.Context, access *egress.Access, granted map[string]egress.Secret, authority *Authority) *Proxy {
-	p := &Proxy{access: access, secrets: granted, authority: authority}
+// New returns a proxy that puts in the secrets of the access's caller. It starts nothing until a connection comes.
+func New(ctx context.Context, access *egress.Access, authority *Authority) *Proxy {
+	p := &Proxy{access: access, authority: authority}
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	p.transport = sync.OnceValue(func() *egress.Transport {
 		transport := access.Transport(authority.roots())
@@ -87,7 +88,7 @@ func (p *Proxy) Route(to netip.AddrPort) (serve func(net.Conn), err error) {
 		handle = p.serveProxy
 	case to.Port() == dnsPort:
 		handle = p.names.serve
-	case p.access.IsDirect(target) && !p.secrets.mayGoTo(target):
+	case p.access.IsDirect(target) && !p.access.GetsSecret(target):
 		return nil, nil
 	default:
 		if err := p.access.Check(target); err != nil {
@@ -95,27 +96,20 @@ func (p *Proxy) Route(to netip.AddrPort) (serve func(net.Conn), err error) {
 		}
 		handle = func(c *client) { p.serveTarget(c, target) }
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.connections >= maxConnections {
-		return nil, fmt.Errorf("a command can have %d connections at once", maxConnections)
+	if connections.Of(p.access.Caller().User) >= maxConnections {
+		return nil, fmt.Errorf("a user's commands can have %d connections at once", maxConnections)
 	}
 	return func(conn net.Conn) { p.start(conn, handle) }, nil
 }
 
 func (p *Proxy) start(conn net.Conn, handle func(*client)) {
-	p.count(1)
+	user := p.access.Caller().User
+	connections.Add(user, 1)
 	p.running.Go(func() {
-		defer p.count(-1)
+		defer connections.Add(user, -1)
 		defer p.closeAtEnd(conn)()
 		handle(newClient(conn))
 	})
-}
-
-func (p *Proxy) count(connections int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.connections += connections
 }
 
 // closeAtEnd closes a connection when the command ends, or when the function that it returns is called.

@@ -19,25 +19,18 @@ func StandIn(name string) string {
 	return fmt.Sprintf("pulsegate_stand_in_%x", sum[:10])
 }
 
-// secrets are a command's, by their names.
-type secrets map[string]egress.Secret
-
-func (s secrets) mayGoTo(t egress.Target) bool { return s.exchangeFor(route{t, true}) != nil }
-
-// exchangeFor returns nil if no secret may take the route.
-func (s secrets) exchangeFor(to route) (e exchange) {
-	for name, secret := range s {
+// exchangeFor returns those of some secrets that may take a route.
+func exchangeFor(secrets map[string]egress.Secret, to route) exchange {
+	e := exchange{}
+	for name, secret := range secrets {
 		if secret.GoesTo(to.Target, to.encrypted) {
-			if e == nil {
-				e = exchange{}
-			}
-			e[secret.Value] = StandIn(name)
+			e[StandIn(name)] = secret.Value
 		}
 	}
 	return e
 }
 
-// exchange holds the stand-in of each value, for one request.
+// exchange holds the value of each stand-in, for one request.
 type exchange map[string]string
 
 // putIn changes only the places where credentials go. In a body or a path, a command could have the host publish the value.
@@ -54,7 +47,7 @@ func (e exchange) putIn(r *http.Request) {
 		if revealed := e.reveal(login); revealed != login {
 			encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
 			r.Header.Set("Authorization", "Basic "+encode(revealed))
-			e[encode(revealed)] = encode(login)
+			e[encode(login)] = encode(revealed)
 		}
 	}
 	parameters := strings.Split(r.URL.RawQuery, "&")
@@ -68,16 +61,25 @@ func (e exchange) putIn(r *http.Request) {
 }
 
 func (e exchange) reveal(text string) string {
-	for value, standIn := range e {
+	for standIn, value := range e {
 		text = strings.ReplaceAll(text, standIn, value)
 	}
 	return text
 }
 
-func (e exchange) masker() mask.Masker { return mask.New(e) }
+func (e exchange) masker() mask.Masker {
+	standIns := map[string]string{}
+	for standIn, value := range e {
+		standIns[value] = standIn
+	}
+	return mask.New(standIns)
+}
 
 // takeOut puts the stand-ins back wherever the host repeats a value.
 func (e exchange) takeOut(response *http.Response) error {
+	if len(e) == 0 {
+		return nil
+	}
 	masker := e.masker()
 	for _, values := range response.Header {
 		for i := range values {

@@ -84,7 +84,7 @@ func (p *Proxy) serveTarget(c *client, target egress.Target) {
 // inspects reports whether the requests to a target have to be read: to put in a
 // secret, to let only downloads pass, or because plain HTTP names its host in each.
 func (p *Proxy) inspects(t egress.Target) bool {
-	if t.Port == 80 || p.secrets.mayGoTo(t) {
+	if t.Port == 80 || p.access.GetsSecret(t) {
 		return true
 	}
 	if !p.access.IsRegistry(t) {
