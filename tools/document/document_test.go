@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,7 +113,7 @@ func TestScanBecomesAPicture(t *testing.T) {
 func office(main string, more ...string) []byte {
 	var data bytes.Buffer
 	w := zip.NewWriter(&data)
-	parts := append(more, "main.xml", main, "_rels/.rels", `<Relationships><Relationship Type="x/officeDocument" Target="/main.xml"/></Relationships>`)
+	parts := slices.Concat(more, []string{"main.xml", main, "_rels/.rels", `<Relationships><Relationship Type="x/officeDocument" Target="/main.xml"/></Relationships>`})
 	for i := 0; i < len(parts); i += 2 {
 		must(io.WriteString(must(w.Create(parts[i])), parts[i+1]))
 	}
@@ -187,7 +188,8 @@ func TestReadingEndsWithItsContext(t *testing.T) {
 	defer w.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	for _, err = range reader.Pages(ctx, never, document.Options{}) {
+	for _, failure := range reader.Pages(ctx, never, document.Options{}) {
+		err = failure
 	}
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)

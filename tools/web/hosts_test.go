@@ -68,6 +68,10 @@ func TestOnlyGivenURLsAndAllowedHostsNeedNoApproval(t *testing.T) {
 		result("web_fetch", "http://localhost:3000/", "http://new.example/own", session.StatusOK),
 		result("web_fetch", "http://ok.example/", "http://new.example/failed", session.StatusError),
 		result("exec", "http://ok.example/", "http://new.example/printed", session.StatusOK),
+		[]session.Event{
+			{Type: session.TypeAssistant, Calls: []session.Call{{ID: "s", Name: "web_search", Args: []byte(`{"query":"site:page.example new.example/asked"}`)}}},
+			{Type: session.TypeToolResult, Call: "s", Status: session.StatusOK, Output: "http://page.example/found\nhttp://new.example/asked"},
+		},
 	)}
 	tool := web.Fetch(web.Config{AllowNetworks: []string{nettest.Network}}, web.Options{
 		AllowHosts: []string{"ok.example"}, Log: log,
@@ -75,7 +79,7 @@ func TestOnlyGivenURLsAndAllowedHostsNeedNoApproval(t *testing.T) {
 	})
 	for url, asks := range map[string]string{
 		"ok.example/any?thing": "", "config.example/": "", "user.example/a?b=1&c=2": "", "user.example/bare": "", "user.example/%C3%A9": "",
-		"user.example/away?moved.example": "", "page.example/link": "",
+		"user.example/away?moved.example": "", "page.example/link": "", "page.example/found": "", "new.example/asked": "new.example",
 		"user.example/a?b=1&c=2&notes": "user.example", "user.example/": "user.example", "notes@user.example/bare": "user.example",
 		"ser.example/bare": "ser.example", "page.example/long": "page.example", "ok.example/away?new.example/notes": "new.example",
 		"new.example/task": "new.example", "new.example/said": "new.example", "new.example/echo": "new.example",

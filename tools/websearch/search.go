@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -127,7 +128,7 @@ type result struct {
 }
 
 func (r reply) text(count int) (string, error) {
-	results := append(r.Web.Results, r.Results...)
+	results := slices.Concat(r.Web.Results, r.Results)
 	switch {
 	case len(results) == 0 && len(r.Failed) > 0:
 		return "", fmt.Errorf("no results, and some of the server's engines failed: %.500s", fmt.Sprint(r.Failed))

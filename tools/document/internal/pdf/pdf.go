@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/disintegration/imaging"
 	"github.com/klippa-app/go-pdfium"
 	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
@@ -170,9 +171,7 @@ func (d *Document) Render(index, side int) (image.Image, error) {
 		return nil, damaged(err)
 	}
 	defer rendered.Cleanup()
-	picture := *rendered.Result.Image
-	picture.Pix = append([]byte(nil), picture.Pix...) // the original is PDFium's
-	return &picture, nil
+	return imaging.Clone(rendered.Result.RenderedImage), nil // the original is in PDFium's memory
 }
 
 func (d *Document) page(index int) requests.Page {
