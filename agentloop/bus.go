@@ -89,7 +89,7 @@ func (l *Loop) catchUpAndShow(o *owner, s Signal) {
 func repeatAnswer(o *owner) (here bool) {
 	t := o.work.currentTurn()
 	if t != nil {
-		t.draft.repeat()
+		t.resendDraft()
 	}
 	return t != nil
 }

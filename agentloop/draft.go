@@ -48,22 +48,22 @@ func (d *draft) show(kind session.Type, call, text string) {
 	d.send(feeds.Live{Type: kind, Call: call, Text: text})
 }
 
-// repeat sends the whole text again, for readers who have missed some of it.
-func (d *draft) repeat() {
+// resendDraft sends the whole text again, for readers who have missed some of it.
+func (d *draft) resendDraft() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.send(feeds.Live{Type: session.TypeDelta, Text: string(d.text)})
 }
 
-// stored begins a new draft, since this one has become the event at seq.
-func (d *draft) stored(seq int64) {
+// clearDraft begins a new draft, since this one has become the event at seq.
+func (d *draft) clearDraft(seq int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.text, d.after = nil, seq
 }
 
-// partial returns the text so far as a reply that was cut short, or nil.
-func (d *draft) partial() *session.Event {
+// partialReply returns the text so far as a reply that was cut short, or nil.
+func (d *draft) partialReply() *session.Event {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.text) == 0 {

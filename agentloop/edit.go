@@ -73,7 +73,7 @@ func (l *Loop) delete(ctx context.Context, key session.Key, seen map[session.Key
 	if err := l.cfg.Deleting(ctx, head); err != nil {
 		return err
 	}
-	generation, err := o.Replica.Delete(ctx) // which also ends a turn that slipped in after the stop
+	generation, err := o.Delete(ctx) // which also ends a turn that slipped in after the stop
 	if err != nil {
 		l.Recheck(key)
 		return err

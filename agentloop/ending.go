@@ -37,7 +37,7 @@ func (t *turn) end(outcome runner.Outcome, cause error) error {
 func (t *turn) closing(outcome runner.Outcome, cause error) session.Closing {
 	how := session.Closing{Status: session.StatusDone, Answer: outcome.Answer, Notices: outcome.Notices, Model: outcome.Model, Usage: outcome.Usage}
 	if how.Answer == nil {
-		how.Answer = t.draft.partial()
+		how.Answer = t.partialReply()
 	}
 	switch {
 	case cause == nil:

@@ -210,7 +210,7 @@ func (w *world) tools() []tools.Tool {
 			answer, err := call.Host.Ask(ctx, tools.Question{Output: true})
 			return answer.Output, err
 		}),
-		tool("dial", func(ctx context.Context, call tools.Call) (string, error) { return dial(ctx, call) }),
+		tool("dial", dial),
 		tool("dialling", func(ctx context.Context, call tools.Call) (string, error) {
 			return call.Host.StartTask(ctx, tools.Task{Source: session.SourceBackground, Run: func(ctx context.Context) (string, error) { return dial(ctx, call) }})
 		}),

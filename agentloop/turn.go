@@ -114,7 +114,7 @@ func (t *turn) Record(ctx context.Context, e session.Event) error {
 	}
 	return t.update(ctx, func(c *change) error {
 		if seq := c.Add(e); e.Type == session.TypeAssistant {
-			c.OnStored(func() { t.draft.stored(seq) })
+			c.OnStored(func() { t.clearDraft(seq) })
 		}
 		return nil
 	})

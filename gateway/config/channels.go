@@ -5,8 +5,8 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/internal/chatapp/telegram"
 )
 
-// The blocks under channels.
-type (
-	Telegram = telegram.Config
-	Slack    = slack.Config
-)
+// Telegram is the channels.telegram block.
+type Telegram = telegram.Config
+
+// Slack is the channels.slack block.
+type Slack = slack.Config

@@ -60,7 +60,7 @@ func (d *decoder) decode(n *node, v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		if block, ok := v.Interface().(interface{ SetDefaults() }); ok {
+		if block, ok := reflect.TypeAssert[interface{ SetDefaults() }](v); ok {
 			block.SetDefaults()
 		}
 		return d.decode(n, v.Elem())
