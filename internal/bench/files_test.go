@@ -20,7 +20,7 @@ func BenchmarkLargeFile(b *testing.B) {
 		req, err := http.NewRequestWithContext(b.Context(), method, "http://"+g.Addr+path, body)
 		Must(b, err)
 		req.Header.Set("Authorization", "Bearer "+Token)
-		res, err := g.httpClient().Do(req) //nolint:bodyclose // when the benchmark ends
+		res, err := g.httpClient().Do(req)
 		Must(b, err)
 		b.Cleanup(func() { res.Body.Close() })
 		return res.Body
