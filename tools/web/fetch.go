@@ -69,11 +69,12 @@ func Fetch(c Config, opts Options) tools.Tool {
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return "", fmt.Errorf("%.200q is not a URL that starts with https:// or http://", address)
 		}
-		f := fetch{Options: opts, call: call, first: u, access: policy.For(egress.Caller{
-			User: call.Session.User,
-			Ask:  call.Host.Ask,
-			Own:  func(to netip.AddrPort) (netip.AddrPort, bool) { return sandbox.Server(call.Workspace, to) },
-		})}
+		caller := egress.Caller{User: call.Session.User, Ask: call.Host.Ask}
+		// No page may redirect to the model's own server, whose answer would then pass for that page's.
+		if first, _ := egress.TargetOf(u); first.IsLoopback() {
+			caller.Own = func(to netip.AddrPort) (netip.AddrPort, bool) { return sandbox.Server(call.Workspace, to) }
+		}
+		f := fetch{Options: opts, call: call, first: u, access: policy.For(caller)}
 		timeout := cmp.Or(c.Timeout, 30*time.Second)
 		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the page took longer than %v", timeout))
 		defer cancel()
