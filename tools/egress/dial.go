@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,7 +17,10 @@ import (
 	"code.dny.dev/ssrf"
 )
 
-const dialTimeout = 30 * time.Second
+const (
+	dialTimeout = 30 * time.Second
+	readAhead   = 64 << 10 // bytes; TLS would read one record at a time
+)
 
 // Dial connects to a target that has been admitted, through the operator's proxy for HTTPS if there is one.
 func (a *Access) Dial(ctx context.Context, t Target) (net.Conn, error) {
@@ -152,7 +156,11 @@ func (a *Access) Transport(roots *x509.CertPool) *Transport {
 		if err != nil {
 			return nil, err
 		}
-		return a.DialDirect(ctx, t)
+		conn, err := a.DialDirect(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		return buffered{conn, bufio.NewReaderSize(conn, readAhead)}, nil
 	}
 	return &Transport{a, direct, proxied}
 }

@@ -63,15 +63,15 @@ func connect(conn net.Conn, login *url.Userinfo, t Target) (net.Conn, error) {
 	case response.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("it answered %d for %s", response.StatusCode, t)
 	case head.Buffered() > 0: // the target has spoken first
-		return begun{conn, io.MultiReader(io.LimitReader(head, int64(head.Buffered())), conn)}, nil
+		return buffered{conn, io.MultiReader(io.LimitReader(head, int64(head.Buffered())), conn)}, nil
 	}
 	return conn, nil
 }
 
-// begun is a connection whose first bytes have been read already.
-type begun struct {
+// buffered is a connection that has been read ahead.
+type buffered struct {
 	net.Conn
 	all io.Reader
 }
 
-func (b begun) Read(p []byte) (int, error) { return b.all.Read(p) }
+func (b buffered) Read(p []byte) (int, error) { return b.all.Read(p) }

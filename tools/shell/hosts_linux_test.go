@@ -110,6 +110,15 @@ func TestSandboxTakesOnlyDownloadsFromRegistries(t *testing.T) {
 	n.expect(t, &n.requests, "GET pypi.org/simple/a/")
 }
 
+func TestSandboxPassesLargeDownloadsWhole(t *testing.T) {
+	const size = 3<<20 + 7
+	n := newInternet(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(size))
+		_, _ = w.Write(make([]byte, size))
+	})
+	n.user(t, shell.Options{}, nil).succeeds("curl -fsS https://pypi.org/a https://pypi.org/b | wc -c", fmt.Sprint(2*size))
+}
+
 func TestSandboxGoesThroughTheOperatorsProxy(t *testing.T) {
 	n := newInternet(t, says("page"))
 	var proxied []string

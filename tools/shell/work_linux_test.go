@@ -18,6 +18,7 @@ func TestSandboxRunsOrdinaryWork(t *testing.T) {
 	for program, script := range map[string]string{
 		"git":  `git init -q && echo 42 > a && git add -A && git commit -qm a && git clone -q . $TMPDIR/c && [ "$(git ls-files)" = a ] && cat $TMPDIR/c/a`,
 		"tar":  `mkdir a b && echo 42 > a/f && ln -s f a/l && tar -C a -cf t . && tar -C b -xpf t && cp -a b c && sed -i s/x/y/ c/f && install -m 700 c/f g && cat g`,
+		"tail": `touch f; tail -f f > seen & until grep -m 1 42 seen; do echo 42 >> f; sleep 0.01; done; kill $!`,
 		"ps":   `sleep 42 & until ps -o args= -p $! | grep 'sleep 42'; do :; done; kill $!`,
 		"tmux": `cd $TMPDIR && tmux -S s new -d 'tty > /dev/null && echo 42; tmux -S s wait -S done; sleep 60' && tmux -S s wait done && until tmux -S s capture-pane -p | grep 42; do :; done`,
 		"/usr/bin/python3": python(t, `import multiprocessing, os, pty, socket, ssl, tempfile

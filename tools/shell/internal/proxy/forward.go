@@ -14,6 +14,8 @@ import (
 	"github.com/pulsegate/pulsegate/tools/egress"
 )
 
+const largeDownload = 1 << 20 // bytes
+
 // route is where a request goes.
 type route struct {
 	egress.Target
@@ -23,8 +25,8 @@ type route struct {
 // quiet drops the libraries' own reports. The command and the model hear of each failure.
 func quiet() *log.Logger { return slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) }
 
-// serveHTTP forwards the requests of one connection, and returns when it is closed.
-func (p *Proxy) serveHTTP(conn net.Conn, routeOf func(*http.Request) (route, error)) {
+// serveHTTP forwards the requests on conn, which is c or TLS over it, and returns when that is closed.
+func (p *Proxy) serveHTTP(c *client, conn net.Conn, routeOf func(*http.Request) (route, error)) {
 	listener := &oneConn{conn: conn, done: make(chan struct{})}
 	var handlers sync.WaitGroup // one that has upgraded the connection outlasts the server
 	defer handlers.Wait()
@@ -35,7 +37,7 @@ func (p *Proxy) serveHTTP(conn net.Conn, routeOf func(*http.Request) (route, err
 			if to, err := routeOf(r); err != nil || r.Method == http.MethodConnect {
 				http.Error(w, "This is a proxy for http:// and https:// URLs.", http.StatusBadRequest)
 			} else {
-				p.forward(w, r, to)
+				p.forward(c, w, r, to)
 			}
 		}),
 		ConnState: func(_ net.Conn, state http.ConnState) {
@@ -50,7 +52,7 @@ func (p *Proxy) serveHTTP(conn net.Conn, routeOf func(*http.Request) (route, err
 	_ = server.Serve(listener) // it ends with the listener's error
 }
 
-func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) {
+func (p *Proxy) forward(c *client, w http.ResponseWriter, r *http.Request, to route) {
 	egress.KeepToCache(to.Target, r)
 	if !p.access.IsDownload(to.Target, r) {
 		if err := p.admit(to.Target); err != nil {
@@ -68,7 +70,13 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) {
 				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack what it gets
 			}
 		},
-		ModifyResponse: exchange.takeOut,
+		ModifyResponse: func(response *http.Response) error {
+			if to.encrypted && response.ContentLength > largeDownload {
+				c.startBatch()
+			}
+			exchange.takeOut(response)
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if len(exchange) > 0 {
 				err = errors.New(exchange.masker().String(err.Error()))
@@ -81,6 +89,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) {
 		ErrorLog:   quiet(),
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can
+	defer c.endBatch()
 	reverse.ServeHTTP(w, r)
 }
 

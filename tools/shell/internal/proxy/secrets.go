@@ -76,9 +76,9 @@ func (e exchange) masker() mask.Masker {
 }
 
 // takeOut puts the stand-ins back wherever the host repeats a value.
-func (e exchange) takeOut(response *http.Response) error {
+func (e exchange) takeOut(response *http.Response) {
 	if len(e) == 0 {
-		return nil
+		return
 	}
 	masker := e.masker()
 	for _, values := range response.Header {
@@ -87,7 +87,7 @@ func (e exchange) takeOut(response *http.Response) error {
 		}
 	}
 	if response.StatusCode == http.StatusSwitchingProtocols || response.Body == http.NoBody || response.Request.Method == http.MethodHead {
-		return nil
+		return
 	}
 	response.Body = struct {
 		io.Reader
@@ -95,5 +95,4 @@ func (e exchange) takeOut(response *http.Response) error {
 	}{masker.Reader(response.Body), response.Body}
 	response.ContentLength = -1
 	response.Header.Del("Content-Length")
-	return nil
 }

@@ -21,25 +21,10 @@ const (
 	tlsHandshake = 0x16     // the first byte of TLS
 )
 
-// client is a command's connection, whose next bytes can be looked at.
-type client struct {
-	net.Conn
-	buffer *bufio.Reader
-}
-
-func newClient(conn net.Conn) *client { return &client{conn, bufio.NewReader(conn)} }
-
-func (c *client) Read(p []byte) (int, error) { return c.buffer.Read(p) }
-
-func (c *client) startsWith(prefix ...byte) bool {
-	start, _ := c.buffer.Peek(len(prefix)) // an error comes again with the next read
-	return bytes.Equal(start, prefix)
-}
-
 // serveProxy serves a program that knows that it talks to a proxy.
 func (p *Proxy) serveProxy(c *client) {
 	if !c.startsWith([]byte("CONNECT ")...) {
-		p.serveHTTP(c, func(r *http.Request) (route, error) {
+		p.serveHTTP(c, c, func(r *http.Request) (route, error) {
 			target, err := egress.TargetOf(r.URL)
 			return route{target, r.URL.Scheme == "https"}, err
 		})
@@ -105,7 +90,7 @@ func (p *Proxy) inspect(c *client, target egress.Target) {
 		}
 		conn = secure
 	}
-	p.serveHTTP(conn, func(*http.Request) (route, error) { return route{target, encrypted}, nil })
+	p.serveHTTP(c, conn, func(*http.Request) (route, error) { return route{target, encrypted}, nil })
 }
 
 func (p *Proxy) dial(t egress.Target, dial func(context.Context, egress.Target) (net.Conn, error)) (net.Conn, error) {
