@@ -36,6 +36,7 @@ type Gateway struct {
 	T                          testing.TB
 	Model                      *fakemodel.Model
 	Config                     M
+	Env                        []string // further variables
 	Dir, Workspace, ConfigPath string
 	Addr                       string // known once it has run, and the same after a restart
 
@@ -110,6 +111,7 @@ func (g *Gateway) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary(g.T), args...)
 	cmd.Dir = g.Dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + g.Dir, "GATEWAY_TOKEN=" + Token, "OPENAI_API_KEY=" + APIKey, "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = append(cmd.Env, g.Env...)
 	return cmd
 }
 
