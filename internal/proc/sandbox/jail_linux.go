@@ -34,10 +34,12 @@ func (j *Jail) Confinement(host broker.Host) (c supervisor.Confinement, err erro
 func (j *Jail) Scope(host broker.Host) broker.Scope {
 	scope := broker.Scope{Host: host, Workspace: j.Workspace, Servers: j.servers}
 	for _, r := range j.rules {
-		if r.access == read {
+		switch r.access {
+		case read:
 			scope.Readable = append(scope.Readable, r.path)
-		} else if r.access == write {
+		case write:
 			scope.Writable = append(scope.Writable, r.path)
+		case list, use:
 		}
 	}
 	if host.Isolated {
