@@ -10,7 +10,7 @@ FROM debian:stable-slim
 # Further Debian packages, such as chromium for a browser.
 ARG PACKAGES
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client procps python3 nodejs npm $PACKAGES \
+ && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client procps python3 python3-pip python3-venv nodejs npm $PACKAGES \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 10001 --create-home pulsegate \
  && install -d -o pulsegate -m 700 /var/lib/pulsegate /var/lib/pulsegate/workspaces

@@ -69,6 +69,7 @@ func Fetch(c Config, opts Options) tools.Tool {
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return "", fmt.Errorf("%.200q is not a URL that starts with https:// or http://", address)
 		}
+		u.Fragment, u.RawFragment = "", "" // it is never sent, but the page's links could repeat it
 		caller := egress.Caller{User: call.Session.User, Ask: call.Host.Ask}
 		// No page may redirect to the model's own server, whose answer would then pass for that page's.
 		if first, _ := egress.TargetOf(u); first.IsLoopback() {

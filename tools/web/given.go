@@ -125,7 +125,17 @@ func (s search) mayEcho(call session.Call) bool {
 		return true
 	}
 	sent, err := url.PathUnescape(page.User.String() + page.RequestURI() + page.Fragment)
-	return err != nil || strings.Contains(strings.ToLower(sent), strings.ToLower(s.url.Hostname()))
+	return err != nil || strings.Contains(letters(sent), letters(s.url.Hostname()))
+}
+
+// letters keeps only those, and digits. A page may drop other characters from what it repeats.
+func letters(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(text))
 }
 
 // mentions reports whether text holds a whole URL, with or without its scheme. A fragment is never sent, so it does not count.

@@ -65,6 +65,7 @@ func TestOnlyGivenURLsAndAllowedHostsNeedNoApproval(t *testing.T) {
 		},
 		result("web_fetch", "http://user.example/bare", "[a](http://page.example/link#part), [b](http://page.example/long/path)", session.StatusOK),
 		result("web_fetch", "http://ok.example/?q=http%3A%2F%2Fnew%2Eexample%2Fecho", "http://new.example/echo", session.StatusOK),
+		result("web_fetch", "http://ok.example/?q=new.exa%00mple/mended", "http://new.example/mended", session.StatusOK),
 		result("web_fetch", "http://localhost:3000/", "http://new.example/own", session.StatusOK),
 		result("web_fetch", "http://ok.example/", "http://new.example/failed", session.StatusError),
 		result("exec", "http://ok.example/", "http://new.example/printed", session.StatusOK),
@@ -83,7 +84,7 @@ func TestOnlyGivenURLsAndAllowedHostsNeedNoApproval(t *testing.T) {
 		"user.example/a?b=1&c=2&notes": "user.example", "user.example/": "user.example", "notes@user.example/bare": "user.example",
 		"ser.example/bare": "ser.example", "page.example/long": "page.example", "ok.example/away?new.example/notes": "new.example",
 		"new.example/task": "new.example", "new.example/said": "new.example", "new.example/echo": "new.example",
-		"new.example/own": "new.example", "new.example/failed": "new.example", "new.example/printed": "new.example",
+		"new.example/mended": "new.example", "new.example/own": "new.example", "new.example/failed": "new.example", "new.example/printed": "new.example",
 	} {
 		for _, name := range []string{"a", "child"} {
 			p := new(person)
