@@ -1,8 +1,12 @@
 package office
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/pulsegate/pulsegate/tools/document/internal/numfmt"
 )
 
 const maxColumns = 16384 // as in Excel
@@ -54,11 +58,17 @@ func picture(properties *node) string {
 func (a *archive) chart(name string) string {
 	var rows [][]string
 	values := func(n *node) (all []string) {
+		cache := cmp.Or(n.at("numRef", "numCache"), n.at("numLit"))
+		format := numfmt.Parse(cache.at("formatCode").content(), false)
 		for point := range n.all("pt") {
 			for len(all) < min(point.number("idx"), maxColumns) {
 				all = append(all, "")
 			}
-			all = append(all, point.at("v").content())
+			value := point.at("v").content()
+			if number, err := strconv.ParseFloat(value, 64); err == nil && cache != nil {
+				value = format.Show(number)
+			}
+			all = append(all, value)
 		}
 		return all
 	}

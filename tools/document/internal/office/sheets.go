@@ -46,9 +46,35 @@ func (a *archive) workbook(main part) (*Document, error) {
 		if state := sheet.attr("state"); state != "" && state != "visible" {
 			name += " (hidden)"
 		}
-		doc.Parts = append(doc.Parts, Part{name, func() (string, error) { return w.sheet(main.links.from(sheet)) }})
+		doc.Parts = append(doc.Parts, Part{name, func() (string, error) { return w.annotated(main.links.from(sheet)) }})
 	}
 	return doc, nil
+}
+
+// annotated returns a sheet's table, and after it the comments on its cells and the text in its shapes.
+func (w *workbook) annotated(name string) (string, error) {
+	cells, err := w.sheet(name)
+	if err != nil {
+		return "", err
+	}
+	links, err := w.links(name)
+	if err != nil {
+		return cells, err
+	}
+	var notes strings.Builder
+	for _, file := range links.ofType("comments") {
+		err = cmp.Or(err, w.each(file, "comment", func(n *node) {
+			fmt.Fprintf(&notes, "\n[comment on %s]: %s\n", n.attr("ref"), richText(cmp.Or(n.at("text"), n)))
+		}))
+	}
+	for _, file := range links.ofType("drawing") {
+		err = cmp.Or(err, w.each(file, "txBody", func(n *node) {
+			if text := paragraphs(n); text != "" {
+				notes.WriteString("\n[text box]: " + text)
+			}
+		}))
+	}
+	return cells + notes.String(), err
 }
 
 // sheet returns a table with the sheet's own column letters and row numbers. Empty rows are left out.

@@ -1,7 +1,6 @@
 package office
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -19,7 +18,7 @@ type word struct {
 // word splits a document where its author or Word marked a new page. Notes, headers and footers follow the last.
 func (a *archive) word(main part) (*Document, error) {
 	related := map[string]*node{}
-	for _, kind := range []string{"styles", "numbering", "footnotes", "endnotes", "comments", "header", "footer"} {
+	for _, kind := range []string{"styles", "numbering", "footnotes", "endnotes", "comments", "header", "footer", "diagramData"} {
 		var err error
 		if related[kind], err = a.linked(main, kind); err != nil {
 			return nil, err
@@ -66,6 +65,9 @@ func (w word) margins(related map[string]*node) string {
 			add(kind, n)
 		}
 	}
+	for _, n := range related["diagramData"].children {
+		add("diagram", n)
+	}
 	return out.String()
 }
 
@@ -78,6 +80,8 @@ func (w word) blocks(n *node) string {
 			out.WriteString(w.paragraph(child))
 		case "tbl":
 			out.WriteString("\n" + w.table(child) + "\n")
+		case "altChunk":
+			out.WriteString("[An embedded file is left out here; saving the document in Word makes it readable.]\n")
 		default:
 			out.WriteString(w.blocks(child))
 		}
@@ -163,12 +167,10 @@ func (w word) piece(n *node) string {
 			return ""
 		}
 		return raised(w.inline(n), shift(n))
-	case "sup": // of a formula, as are the next two
-		return raised(w.inline(n), 1)
-	case "sub":
-		return raised(w.inline(n), -1)
-	case "f":
-		return "(" + w.inline(cmp.Or(n.at("num"), n)) + ")/(" + w.inline(cmp.Or(n.at("den"), new(node))) + ")"
+	case "sym":
+		return symbol(n.attr("font"), n.attr("char"))
+	case "sup", "sub", "f", "d", "rad", "nary":
+		return w.formula(n)
 	case "footnoteReference", "endnoteReference", "commentReference":
 		return "[" + strings.TrimSuffix(n.name, "Reference") + " " + n.attr("id") + "]"
 	case "hyperlink":
