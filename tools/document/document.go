@@ -24,8 +24,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/pulsegate/pulsegate/internal/proc"
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -38,14 +36,19 @@ const (
 	maxOutput = 128 << 20   // from one file
 )
 
-// workers bounds the processes of all readers, each of which can keep a core busy.
-var workers = semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
-
 // Reader reads documents and photos. The zero value is ready to use, and it is safe for concurrent use.
 type Reader struct {
 	// CacheDir is where the PDF engine is kept once it is compiled; without one,
 	// each PDF takes some seconds more. It holds machine code, so no command may write to it.
 	CacheDir string
+
+	user string
+}
+
+// For returns a reader that works for a user. Each user's files wait for each other, and leave a worker to the others.
+func (r Reader) For(user string) Reader {
+	r.user = user
+	return r
 }
 
 // Page is a page of a PDF or Word file, a sheet or a slide.
@@ -105,10 +108,10 @@ func (r Reader) Pages(ctx context.Context, file io.Reader, opts Options) iter.Se
 
 // run has a worker do a job, and gives its pages to each until that returns false.
 func (r Reader) run(ctx context.Context, file io.Reader, j job, each func(Page) bool) error {
-	if workers.Acquire(ctx, 1) != nil {
-		return context.Cause(ctx)
-	}
-	defer workers.Release(1)
+	return workers.with(ctx, r.user, func() error { return r.supervise(ctx, file, j, each) })
+}
+
+func (r Reader) supervise(ctx context.Context, file io.Reader, j job, each func(Page) bool) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, fmt.Errorf("reading the file took longer than %v", maxTime))
 	defer cancel()
 

@@ -18,10 +18,10 @@ func (r Reader) Text(ctx context.Context, name string, file io.Reader, limit int
 	buffered := bufio.NewReader(file)
 	if head, _ := buffered.Peek(1024); !Is(name, head) { // the next read repeats an error
 		data, err := io.ReadAll(io.LimitReader(text.NewReader(buffered, text.UTF8), int64(limit)))
-		if strings.Contains(string(data), "\x00") {
+		if text.IsBinary(data) {
 			return "", ErrNoText
 		}
-		return strings.ToValidUTF8(string(data), ""), err
+		return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\x00", " "), ""), err
 	}
 	var all strings.Builder
 	for page, err := range r.Pages(ctx, buffered, Options{}) {

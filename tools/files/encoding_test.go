@@ -10,6 +10,10 @@ func TestOtherEncodingsAreReadOrFlagged(t *testing.T) {
 	w.gives("grep", args{"pattern": "th"}, "latin:1:th? [not UTF-8]\nwide:1:thé\n")
 	w.put("export", "green tea\x00,3.50\n")
 	w.gives("read_file", args{"path": "export"}, "green tea\x00,3.50\n")
+	w.gives("grep", args{"pattern": "green"}, "export:1:green tea\x00,3.50\n")
+	w.put("program", "\x7fELF\x00\x01green")
+	w.gives("grep", args{"pattern": "green", "path": "program"},
+		"[No matches.]\n[1 could not be read, such as program: a binary file, or text in UTF-16 with no byte-order mark]\n")
 	w.refuses("read_file", args{"path": "latin", "encoding": "klingon"}, "unknown encoding")
 }
 

@@ -30,13 +30,12 @@ const (
 
 // Tools returns read_file, write_file, edit_file, list_dir and grep.
 func Tools(documents document.Reader) []tools.Tool {
-	r := reader{documents}
 	return []tools.Tool{
-		concurrent(define("read_file", "Read text, an image, PDF, DOCX, XLSX or PPTX. Paths are relative to the workspace.", r.readFile)),
+		concurrent(defineReading("read_file", "Read text, an image, PDF, DOCX, XLSX or PPTX. Paths are relative to the workspace.", documents, reader.readFile)),
 		define("write_file", "Create or replace a file, with its folders.", writeFile),
 		define("edit_file", "Replace old, which must occur exactly once in the file, with new.", editFile),
 		concurrent(define("list_dir", "List a folder.", listDir)),
-		concurrent(define("grep", "Search files and documents by line. Skips git-ignored files.", r.grep)),
+		concurrent(defineReading("grep", "Search files and documents by line. Skips git-ignored files.", documents, reader.grep)),
 	}
 }
 
@@ -56,6 +55,14 @@ type place interface{ path() string }
 func define[A place](tool, description string, run func(ctx context.Context, root *os.Root, name string, args A) (tools.Result, error)) tools.Tool {
 	return tools.NewRich(tool, description, func(ctx context.Context, call tools.Call, args A) (tools.Result, error) {
 		return at(call, args, func(root *os.Root, name string) (tools.Result, error) { return run(ctx, root, name, args) })
+	})
+}
+
+// defineReading is define for a tool that reads documents, which it does for the calling user.
+func defineReading[A place](tool, description string, documents document.Reader, run func(reader, context.Context, *os.Root, string, A) (tools.Result, error)) tools.Tool {
+	return tools.NewRich(tool, description, func(ctx context.Context, call tools.Call, args A) (tools.Result, error) {
+		r := reader{documents.For(call.Session.User)}
+		return at(call, args, func(root *os.Root, name string) (tools.Result, error) { return run(r, ctx, root, name, args) })
 	})
 }
 

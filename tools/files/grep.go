@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -30,7 +31,7 @@ func (r reader) grep(ctx context.Context, root *os.Root, name string, args grepA
 	if err != nil {
 		return tools.Result{}, err
 	}
-	s := search{reader: r, matcher: m}
+	s := search{reader: r, matcher: m, top: name}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
 	if s.wanted, err = compileGlob(s.ctx, args.Glob, name); err != nil {
@@ -68,6 +69,7 @@ func (r reader) grep(ctx context.Context, root *os.Root, name string, args grepA
 type search struct {
 	reader
 	matcher *matcher
+	top     string // the file or folder that the call names
 	wanted  func(path string) bool
 	ctx     context.Context
 	stop    context.CancelFunc // called when the result is full
@@ -143,7 +145,7 @@ func (s *search) scanDocument(f *os.File, path string) (lines []string, _ error)
 func (s *search) collect() {
 	f := <-s.running[0]
 	s.running = s.running[1:]
-	if f.err != nil {
+	if f.err != nil && (f.path == s.top || !errors.Is(f.err, errBinary)) { // a folder's binary files are not worth a word
 		s.skip(f.path, f.err)
 	}
 	for _, line := range f.lines {

@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"regexp/syntax"
 	"sync"
+
+	"github.com/pulsegate/pulsegate/internal/text"
 )
 
 const (
@@ -20,6 +23,8 @@ const (
 	maxLine    = 16 << 20  // a longer line is searched in pieces
 	shownBytes = 300       // of a line
 )
+
+var errBinary = errors.New("a binary file, or text in UTF-16 with no byte-order mark")
 
 // matcher finds the lines that match a pattern.
 type matcher struct {
@@ -81,14 +86,14 @@ func (m *matcher) scan(ctx context.Context, r io.Reader, label string) ([]string
 
 	number, out := 1, hits{label: label, context: m.context}
 	for first := true; chunks.Scan(); first = false {
-		text, counted := chunks.Bytes(), 0
-		if first && binary(text) {
-			break
+		chunk, counted := chunks.Bytes(), 0
+		if first && text.IsBinary(chunk) {
+			return nil, errBinary
 		} else if first {
-			text = bytes.TrimPrefix(text, []byte(bom))
+			chunk = bytes.TrimPrefix(chunk, []byte(bom))
 		}
-		for start, end := range m.candidates(text, buf.lower[:0]) {
-			line := bytes.TrimSuffix(text[start:end], []byte("\r"))
+		for start, end := range m.candidates(chunk, buf.lower[:0]) {
+			line := bytes.TrimSuffix(chunk[start:end], []byte("\r"))
 			at := m.find(ctx, line)
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
@@ -96,13 +101,13 @@ func (m *matcher) scan(ctx context.Context, r io.Reader, label string) ([]string
 			if at < 0 && m.context == 0 {
 				continue
 			}
-			number += bytes.Count(text[counted:start], []byte("\n"))
+			number += bytes.Count(chunk[counted:start], []byte("\n"))
 			counted = start
 			if out.add(number, line, at); out.size > pageBytes {
 				return out.lines, nil
 			}
 		}
-		number += bytes.Count(text[counted:], []byte("\n"))
+		number += bytes.Count(chunk[counted:], []byte("\n"))
 	}
 	return out.lines, chunks.Err()
 }
@@ -110,7 +115,7 @@ func (m *matcher) scan(ctx context.Context, r io.Reader, label string) ([]string
 // wholeLines is a [bufio.SplitFunc] that takes as many lines as there are.
 func wholeLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
 	advance = bytes.LastIndexByte(data, '\n') + 1
-	if advance == 0 && (atEOF || len(data) >= maxLine || binary(data)) {
+	if advance == 0 && (atEOF || len(data) >= maxLine || text.IsBinary(data)) {
 		advance = len(data)
 	}
 	if advance == 0 {

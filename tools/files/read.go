@@ -2,7 +2,6 @@ package files
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +17,8 @@ import (
 )
 
 const (
-	headBytes  = 1024 // tell what kind a file is
-	sniffBytes = 8000 // a NUL among a text's first bytes makes it binary, as for git
-	maxScans   = 4    // pictures of pages in a result
+	headBytes = 1024 // tell what kind a file is
+	maxScans  = 4    // pictures of pages in a result
 )
 
 type readArgs struct {
@@ -88,24 +86,15 @@ func readText(file io.Reader, args readArgs, description string) (tools.Result, 
 		return tools.Result{}, err
 	}
 	r := bufio.NewReaderSize(text.NewReader(file, encoding), pageBytes+1)
-	start, err := r.Peek(sniffBytes)
+	start, err := r.Peek(text.SniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return tools.Result{}, err
 	}
-	if binary(start) && !padded(start) {
+	if text.IsBinary(start) {
 		return textf("[A binary file: %s.]", description), nil
 	}
 	p, err := readPage(r, args, pageBytes)
 	return tools.Result{Text: p.show("")}, err
-}
-
-func binary(data []byte) bool {
-	return bytes.IndexByte(data[:min(len(data), sniffBytes)], 0) >= 0
-}
-
-// padded reports whether data is text with a few NULs, as fixed-width exports leave them.
-func padded(data []byte) bool {
-	return bytes.Count(data, []byte{0}) <= len(data)/10 && !bytes.ContainsFunc(data, func(r rune) bool { return r > 0 && r < '\t' })
 }
 
 // readDocument returns as many whole pages as fit, or a part of the first. A limit ends it with that page.

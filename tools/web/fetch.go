@@ -76,6 +76,7 @@ func Fetch(c Config, opts Options) tools.Tool {
 			caller.Own = func(to netip.AddrPort) (netip.AddrPort, bool) { return sandbox.Server(call.Workspace, to) }
 		}
 		f := fetch{Options: opts, call: call, first: u, access: policy.For(caller)}
+		f.Documents = opts.Documents.For(call.Session.User)
 		timeout := cmp.Or(c.Timeout, 30*time.Second)
 		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the page took longer than %v", timeout))
 		defer cancel()

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -40,7 +39,7 @@ func (o Options) read(ctx context.Context, resp *http.Response) (string, error) 
 	if err != nil || len(data) == 0 {
 		return "", err
 	}
-	if !isHTML && bytes.IndexByte(data, 0) >= 0 {
+	if !isHTML && text.IsBinary(data) {
 		return fmt.Sprintf("[Not text, but %.100s.]", media), nil
 	}
 	page, cut := strings.ToValidUTF8(string(data[:min(len(data), maxBody)]), "\uFFFD"), false
