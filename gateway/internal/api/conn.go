@@ -35,6 +35,8 @@ type conn struct {
 	ws     *websocket.Conn
 	feed   *agentloop.Feed
 
+	backlog *backlog // the reader's; nil while frames are acted on as they come
+
 	pingDue atomic.Bool
 	writer  sync.WaitGroup
 
@@ -64,7 +66,7 @@ func (c *conn) listen() {
 	go func() { c.receive(c.ws.NextReader()) }()
 }
 
-// receive acts on a frame before the next is read, which keeps them in order.
+// receive handles a frame before the next is read, which keeps them in order.
 func (c *conn) receive(kind int, frame io.Reader, err error) {
 	var data []byte
 	if err == nil {
@@ -92,6 +94,12 @@ func (c *conn) release(why error) {
 	c.pinger.Stop()
 	c.mu.Unlock()
 	c.writer.Wait()
+	if c.backlog != nil {
+		if c.server.Loop.Draining() {
+			c.backlog.hurry() // its messages will be refused
+		}
+		<-c.backlog.done
+	}
 	c.server.conns.remove(c)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/pulsegate/pulsegate/agentloop"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -91,14 +92,34 @@ func parseFrame(kind int, data []byte) (frame clientFrame, err error) {
 	return frame, err
 }
 
-// handle acts on one frame. Whatever is wrong with it, the connection stays open.
+// handle acts on one frame, at once unless it has files or must wait behind one that has.
 func (c *conn) handle(kind int, data []byte) {
+	frame, err := parseFrame(kind, data)
+	serve := func(ctx context.Context) { c.serve(ctx, frame, err) }
+	if c.backlog == nil || c.backlog.isEmpty() {
+		c.backlog = nil
+		if len(frame.Files)+len(frame.Images) == 0 {
+			serve(context.Background()) // closing a connection stops nothing
+			return
+		}
+		c.backlog = newBacklog()
+	}
+	if frame.Type != "stop" && !attach.IsStop(frame.Text) {
+		c.backlog.add(len(data), serve)
+		return
+	}
+	c.backlog.hurry()
+	<-c.backlog.done
+	serve(c.backlog.ctx)
+}
+
+// serve acts on a frame, or reports why it could not be parsed. Whatever is wrong with it, the connection stays open.
+func (c *conn) serve(ctx context.Context, frame clientFrame, err error) {
 	if c.checkToken() != nil {
 		return
 	}
-	frame, err := parseFrame(kind, data)
 	if err == nil {
-		err = c.act(frame)
+		err = c.act(ctx, frame)
 	}
 	if err != nil {
 		c.reply(struct {
@@ -109,8 +130,7 @@ func (c *conn) handle(kind int, data []byte) {
 	}
 }
 
-func (c *conn) act(frame clientFrame) error {
-	ctx := context.Background() // closing a connection stops nothing
+func (c *conn) act(ctx context.Context, frame clientFrame) error {
 	loop, id := c.server.Loop, frame.ID
 	acknowledge := func(r agentloop.Receipt) { c.acknowledge(id, r) }
 	switch frame.Type {

@@ -38,23 +38,32 @@ func (s Service) Prepare(ctx context.Context, in *agentloop.Input) error {
 			return err
 		}
 	}
+	if len(in.Files) > 0 {
+		return context.Cause(ctx) // a sender who gave up may try again, and then gets the words
+	}
 	return nil
 }
 
 // fitImages scales and turns the inline images that need it, and attaches their originals as files.
 func (s Service) fitImages(ctx context.Context, in *agentloop.Input) error {
-	in.Images = slices.Clone(in.Images)
-	for i, image := range in.Images {
-		fitted, err := s.Documents.Photo(ctx, bytes.NewReader(image.Data))
-		if err != nil || bytes.Equal(fitted.Data, image.Data) {
-			continue // a provider may read what cannot be read here, and says so if not
+	images, slow := in.Images, slowWork(ctx)
+	in.Images = nil
+	for i, image := range images {
+		fitted, err := s.Documents.For(in.Key.User).Photo(slow, bytes.NewReader(image.Data))
+		switch {
+		case err != nil && slow.Err() != nil: // it may be too large to show, so it goes only as a file
+		case err != nil || bytes.Equal(fitted.Data, image.Data):
+			in.Images = append(in.Images, image) // a provider may read what cannot be read here, and says so if not
+			continue
+		default:
+			in.Images = append(in.Images, fitted)
 		}
 		name := fmt.Sprintf("image-%d.%s", i+1, strings.TrimPrefix(image.MIME, "image/"))
 		original, err := s.Put(ctx, in.Key.User, name, "", bytes.NewReader(image.Data))
 		if err != nil {
 			return err
 		}
-		in.Images[i], in.Files = fitted, append(in.Files, original)
+		in.Files = append(in.Files, original)
 	}
 	return nil
 }
@@ -70,9 +79,9 @@ func (s Service) attach(ctx context.Context, in *agentloop.Input, id string) err
 	in.Files = append(in.Files, file)
 	switch {
 	case isAudio(file.MIME):
-		in.Text = strings.TrimLeft(in.Text+"\n"+s.hear(ctx, file, content), "\n")
+		in.Text = strings.TrimLeft(in.Text+"\n"+s.hear(slowWork(ctx), file, content), "\n")
 	case tools.IsImage(file.MIME) && len(in.Images) < maxShown:
-		if photo, err := s.Documents.Photo(ctx, content); err == nil { // or else read_file tells the model why not
+		if photo, err := s.Documents.For(in.Key.User).Photo(slowWork(ctx), content); err == nil { // or else read_file tells the model why not
 			in.Images = append(in.Images, photo)
 		}
 	}

@@ -1,11 +1,14 @@
 package attach
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"path"
@@ -13,7 +16,6 @@ import (
 	"time"
 
 	"github.com/gabriel-vasile/mimetype"
-	"github.com/sashabaranov/go-openai"
 
 	"github.com/pulsegate/pulsegate/session"
 )
@@ -70,16 +72,37 @@ func (t *Transcription) transcribe(ctx context.Context, file session.File, conte
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, hearingTime, fmt.Errorf("the transcription model took longer than %v", hearingTime))
 	defer cancel()
-	config := openai.DefaultConfig(t.APIKey)
-	config.BaseURL, config.HTTPClient = cmp.Or(t.BaseURL, openAI), boundedClient{}
-	reply, err := openai.NewClientWithConfig(config).CreateTranscription(ctx, openai.AudioRequest{
-		Model: t.Name, Language: t.Language, Format: openai.AudioResponseFormatJSON, Reader: content, FilePath: "audio" + extension(file),
-	})
-	switch words := strings.TrimSpace(reply.Text); {
-	case ctx.Err() != nil:
+	words, err := t.ask(ctx, file, content)
+	if err != nil && ctx.Err() != nil {
 		return "", context.Cause(ctx)
+	}
+	return words, err
+}
+
+// ask leaves the address, and whatever may repeat the key, out of its errors, since any user sees them.
+func (t *Transcription) ask(ctx context.Context, file session.File, content io.Reader) (string, error) {
+	const noAnswer = "the transcription model gave no answer; check transcription.base_url"
+	resp, err := t.post(ctx, file, content)
+	if err != nil {
+		return "", errors.New(noAnswer)
+	}
+	defer resp.Body.Close()
+	var reply struct {
+		Text  string
+		Error struct{ Message string }
+	}
+	err = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply)
+	switch status, words := resp.StatusCode, strings.TrimSpace(reply.Text); {
+	case status == http.StatusBadRequest && reply.Error.Message != "":
+		return "", fmt.Errorf("the transcription model refused it: %s", reply.Error.Message)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return "", errors.New("the transcription model refused the key; check transcription.api_key")
+	case status == http.StatusNotFound:
+		return "", fmt.Errorf("the transcription model %s was not found; check transcription.name and base_url", t.Name)
+	case status != http.StatusOK:
+		return "", fmt.Errorf("the transcription model answered %d %s", status, http.StatusText(status))
 	case err != nil:
-		return "", t.explain(err)
+		return "", errors.New(noAnswer)
 	case words == "":
 		return "", errors.New("no speech was heard")
 	default:
@@ -87,25 +110,31 @@ func (t *Transcription) transcribe(ctx context.Context, file session.File, conte
 	}
 }
 
-// explain leaves out the address and whatever may repeat the key, since any user sees the error.
-func (t *Transcription) explain(err error) error {
-	status := 0
-	if refusal, ok := errors.AsType[*openai.APIError](err); ok {
-		if status = refusal.HTTPStatusCode; status == http.StatusBadRequest {
-			return fmt.Errorf("the transcription model refused it: %s", refusal.Message)
-		}
-	} else if refusal, ok := errors.AsType[*openai.RequestError](err); ok {
-		status = refusal.HTTPStatusCode
+// post streams a recording in a form whose length is known, since not every server takes chunks.
+func (t *Transcription) post(ctx context.Context, file session.File, content io.Reader) (*http.Response, error) {
+	var frame bytes.Buffer // the form without the recording; writing to it cannot fail
+	form := multipart.NewWriter(&frame)
+	_ = form.WriteField("model", t.Name)
+	_ = form.WriteField("response_format", "json")
+	if t.Language != "" {
+		_ = form.WriteField("language", t.Language)
 	}
-	switch status {
-	case 0:
-		return errors.New("the transcription model gave no answer; check transcription.base_url")
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return errors.New("the transcription model refused the key; check transcription.api_key")
-	case http.StatusNotFound:
-		return fmt.Errorf("the transcription model %s was not found; check transcription.name and base_url", t.Name)
+	_, _ = form.CreateFormFile("file", "audio"+extension(file))
+	split := frame.Len()
+	_ = form.Close()
+
+	body := io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), content, bytes.NewReader(frame.Bytes()[split:]))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cmp.Or(t.BaseURL, openAI)+"/audio/transcriptions", body)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("the transcription model answered %d %s", status, http.StatusText(status))
+	req.ContentLength = int64(frame.Len()) + file.Size
+	req.Close = true // recordings are too rare to keep a connection for
+	req.Header.Set("Content-Type", form.FormDataContentType())
+	if t.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+t.APIKey)
+	}
+	return http.DefaultClient.Do(req)
 }
 
 // extension returns the ending by which servers tell a recording's format.
@@ -117,16 +146,4 @@ func extension(file session.File) string {
 		return known.Extension()
 	}
 	return path.Ext(file.Name)
-}
-
-// boundedClient reads at most maxReply bytes of a reply.
-type boundedClient struct{}
-
-func (boundedClient) Do(req *http.Request) (*http.Response, error) {
-	req.Close = true // recordings are too rare to keep a connection for
-	resp, err := http.DefaultClient.Do(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReply)
-	}
-	return resp, err
 }

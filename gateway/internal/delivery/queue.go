@@ -2,18 +2,15 @@ package delivery
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/internal/wait"
 )
 
 // maxQueued bounds the messages that wait for files, over all chats. A further one holds up the bot.
 const maxQueued = 64
-
-var errStopped = errors.New("it was stopped")
 
 // waiter is a message that waits for files: its own, or those of an earlier message of its chat.
 type waiter struct {
@@ -23,7 +20,7 @@ type waiter struct {
 }
 
 // enqueue has m taken in the background if it must wait for files, and reports
-// whether it must. So a download holds up no other chat, and a stop in its own ends it.
+// whether it must. So a download or transcription holds up no other chat, and a stop in its own ends it.
 func (b *bot) enqueue(ctx context.Context, m channel.Message, ack func()) bool {
 	b.mu.Lock()
 	ahead := slices.DeleteFunc(slices.Clone(b.queue), func(w *waiter) bool { return w.chat != m.Chat })
@@ -36,9 +33,9 @@ func (b *bot) enqueue(ctx context.Context, m channel.Message, ack func()) bool {
 	b.queue = append(b.queue, own)
 	b.mu.Unlock()
 
-	if text := strings.TrimSpace(m.Text); strings.EqualFold(text, "/stop") || strings.EqualFold(text, "/new") {
+	if attach.IsStop(m.Text) {
 		for _, w := range ahead {
-			w.stopFetching(errStopped)
+			w.stopFetching(attach.ErrStopped)
 		}
 	}
 	b.waiters.Go(func() error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/channel"
+	"github.com/pulsegate/pulsegate/gateway/internal/attach"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -116,5 +117,5 @@ func (b *bot) submit(ctx, fetching context.Context, m channel.Message, command b
 	if !command && !isDirect(m) {
 		in.Text = session.Excerpt(cmp.Or(m.Name, m.Sender), 64) + ": " + in.Text
 	}
-	return b.loop.Send(ctx, in, func(r agentloop.Receipt) { b.tell(m.Chat, r.Notice) })
+	return b.loop.Send(attach.WithSlowWork(ctx, fetching), in, func(r agentloop.Receipt) { b.tell(m.Chat, r.Notice) })
 }

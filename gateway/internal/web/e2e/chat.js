@@ -128,6 +128,21 @@ browserTest("a file makes the round trip", async ({ page, model, send }) => {
   assert.equal(Buffer.concat(await (await download.createReadStream()).toArray()).toString(), "<p>tea");
 });
 
+browserTest("a stop does not wait for a message with files", async ({ page, model, send, shows, button }) => {
+  await send("work");
+  await model.next();
+  await page.route("**/messages", (route) => (route.request().postDataJSON().files?.length ? null : route.continue()));
+  await page.locator("#files").setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("tea") });
+  await page.locator(".attachment .file:enabled").waitFor();
+  await Promise.all([page.waitForRequest("**/messages"), send("listen")]);
+  await page.locator("#stop").click();
+  await shows(".divider", "Stopped");
+  await page.getByText("Stopped before it was sent.").waitFor();
+  await page.unrouteAll();
+  await button("Retry").click();
+  assert.match((await model.next()).request, /a\.txt/);
+});
+
 browserTest("a refused message stays until it is discarded", async ({ page, send, shows, button }) => {
   await page.route("**/messages", (route) => route.fulfill({ status: 400, json: { error: { message: "no" } } }));
   await send("look");

@@ -53,14 +53,14 @@ export const sessionPath = (key) => `sessions/${encodeURIComponent(key)}`;
 /** A header holds bytes, which the browser takes as one character each. */
 const tokenBytes = () => String.fromCharCode(...new TextEncoder().encode(token.get()));
 
-/** @param {string} method @param {string} path below /api @param {unknown} [body] */
-async function request(method, path, body) {
+/** @param {string} method @param {string} path below /api @param {unknown} [body] @param {AbortSignal} [signal] */
+async function request(method, path, body, signal) {
   const type = body instanceof Blob ? body.type : "application/json";
   const response = await fetch(`api/${path}`, {
     method,
     headers: { Authorization: `Bearer ${tokenBytes()}`, "Content-Type": type },
     body: body instanceof Blob ? body : JSON.stringify(body),
-    signal: path.startsWith("files") ? null : AbortSignal.timeout(120_000),
+    signal: signal ?? (path.startsWith("files") ? null : AbortSignal.timeout(120_000)),
   }).catch(() => {
     throw new ApiError(0, "The gateway cannot be reached.");
   });
@@ -70,9 +70,13 @@ async function request(method, path, body) {
   throw new ApiError(response.status, problem?.error?.message ?? `The gateway answered ${response.status}.`);
 }
 
-/** @template T @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<T>} */
-export async function call(method, path, body) {
-  return JSON.parse((await (await request(method, path, body)).text()) || "null");
+/**
+ * @template T @param {string} method @param {string} path @param {unknown} [body]
+ * @param {AbortSignal} [signal] in place of the usual time limit
+ * @returns {Promise<T>}
+ */
+export async function call(method, path, body, signal) {
+  return JSON.parse((await (await request(method, path, body, signal)).text()) || "null");
 }
 
 /** @param {File} file @returns {Promise<StoredFile>} */

@@ -6,6 +6,10 @@ import { reason } from "../lib/format.js";
 
 /** A command is meant for now: after a reload it might stop or approve something else. */
 const command = /^\s*\/\w+(\s|$)/;
+const stop = /^\s*\/(stop|new)\s*$/i;
+
+/** Milliseconds that the gateway may take for each file of a message, with room to spare. */
+const timePerFile = 180_000;
 
 /** The reader's time zone, if the browser knows it. */
 function timezone() {
@@ -50,6 +54,8 @@ export class Outbox {
   onDelivery = () => {};
   /** The sessions whose letters are being sent. @type {Set<string>} */
   #sending = new Set();
+  /** Ends the request of a letter with files. @type {WeakMap<Letter, AbortController>} */
+  #requests = new WeakMap();
   #user;
   #loaded;
 
@@ -66,6 +72,7 @@ export class Outbox {
   /** @param {Pick<Letter, "session" | "agent" | "text" | "files">} message */
   post(message) {
     const letter = { ...message, id: randomId(), user: this.#user, written: Date.now() };
+    if (stop.test(letter.text)) this.#holdFiles(letter.session);
     this.letters.push(letter);
     keep(letter);
     this.retry(letter);
@@ -91,6 +98,16 @@ export class Outbox {
     return Promise.all(letters.map((letter) => this.discard(letter)));
   }
 
+  /** Keeps letters with files back for a retry, so that a stop waits for no transcription. @param {string} session */
+  #holdFiles(session) {
+    for (const letter of this.letters) {
+      if (letter.session !== session || !letter.files?.length) continue;
+      letter.error ??= "Stopped before it was sent.";
+      keep(letter);
+      this.#requests.get(letter)?.abort();
+    }
+  }
+
   /** Sends a session's letters one by one, so that they keep their order. @param {string} session */
   async #send(session) {
     if (this.#sending.has(session)) return;
@@ -109,20 +126,20 @@ export class Outbox {
   async #deliver(letter) {
     const { id, text, images, agent } = letter;
     const files = letter.files?.map((file) => file.id);
+    const message = { id, text, images, files, agent, timezone: timezone() };
+    const request = new AbortController();
+    this.#requests.set(letter, request);
+    const signal = files?.length
+      ? AbortSignal.any([request.signal, AbortSignal.timeout(files.length * timePerFile)])
+      : undefined;
     try {
       /** @type {{seq?: number, notice?: string}} */
-      const receipt = await call("POST", `${sessionPath(letter.session)}/messages`, {
-        id,
-        text,
-        images,
-        files,
-        agent,
-        timezone: timezone(),
-      });
+      const receipt = await call("POST", `${sessionPath(letter.session)}/messages`, message, signal);
       letter.seq = receipt.seq;
       this.onDelivery(letter, receipt.notice);
       this.discard(letter);
     } catch (error) {
+      if (request.signal.aborted) return true;
       if (passing(error) || statusOf(error) === 401) return false;
       letter.error = reason(error);
       keep(letter);
