@@ -82,12 +82,15 @@ func (l *Loop) compact(ctx context.Context, in Invocation) (string, error) {
 func (l *Loop) help(context.Context, Invocation) (string, error) {
 	var lines []string
 	for _, c := range l.commands {
-		lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Args)+": "+c.Help)
+		if c.Help != "" {
+			lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Args)+": "+c.Help)
+		}
 	}
 	return strings.Join(lines, "\n"), nil
 }
 
-func (l *Loop) status(_ context.Context, in Invocation) (string, error) {
+// status ends with the notices of the commands in [Config.Commands] that have its name.
+func (l *Loop) status(ctx context.Context, in Invocation) (string, error) {
 	s := in.State
 	text := fmt.Sprintf("Session %s, agent %s: %s.\nMessages: %d waiting, %d held. Tasks: %d running.\n"+
 		"Context: about %d tokens in %s.\nTokens so far: %d in (%d cached), %d out.",
@@ -95,6 +98,16 @@ func (l *Loop) status(_ context.Context, in Invocation) (string, error) {
 		runner.Tokens(s.History...), count(len(s.History), "message", "messages"), s.Usage.Input, s.Usage.Cached, s.Usage.Output)
 	if abandoned := l.abandonedEarlier(s); abandoned != "" {
 		text += "\n" + abandoned + "."
+	}
+	for _, c := range l.cfg.Commands {
+		if c.Name != "status" {
+			continue
+		}
+		more, err := c.Run(ctx, in)
+		if err != nil {
+			return "", err
+		}
+		text = strings.TrimSpace(text + "\n" + more)
 	}
 	return text, nil
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/pulsegate/pulsegate/gateway/config"
 	"github.com/pulsegate/pulsegate/gateway/internal/api"
 	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
+	"github.com/pulsegate/pulsegate/gateway/internal/quota"
 	"github.com/pulsegate/pulsegate/gateway/internal/sharedfs"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/proc"
@@ -58,6 +59,7 @@ type Gateway struct {
 	bus      *natsbus.Bus     // nil on a single machine
 	folders  *sharedfs.Member // nil on a single machine
 	ledger   *ledger
+	quota    *quota.Keeper
 	zones    *zones
 	index    *search.Index
 	saver    *memory.Saver
@@ -106,7 +108,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Gateway, err
 		return nil, err
 	}
 	g.zones, g.index, g.saver = g.newZones(), g.newIndex(cfg), g.newSaver()
-	g.ledger = newLedger(g.store, opts.Log)
+	g.ledger, g.quota = newLedger(g.store, opts.Log), g.newQuota()
 	g.wake = g.newWake()
 	if err := g.apply(cfg); err != nil {
 		return nil, err
@@ -163,7 +165,7 @@ func (g *Gateway) Run(ctx context.Context, hurry <-chan struct{}) (err error) {
 	g.reloading.Lock()
 	g.loop = agentloop.New(g.loopConfig(metrics))
 	g.reloading.Unlock()
-	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Search: g.index, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Metrics: metrics, Log: log})
+	edge := api.New(api.Parts{Policy: g.policy, Loop: g.loop, Store: g.store, Search: g.index, Wake: g.wake, MCP: g.mcp, Channels: g.channels, Quota: g.quota, Metrics: metrics, Log: log})
 	stopIndexing, stopSaving, stopZones := background(g.index.Run), background(g.saver.Run), background(g.followZones)
 	stopWaking := background(func(ctx context.Context) { g.wake.Run(ctx, g.loop) })
 	stopChannels := background(func(ctx context.Context) { g.channels.Run(ctx, g.loop) })
@@ -234,7 +236,7 @@ func (g *Gateway) release() error {
 func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 	cfg := g.setup.Load().Config
 	loop := agentloop.Config{
-		Store:           g.index.Watched(),
+		Store:           g.quota.Meter(g.index.Watched()),
 		Agent:           g.agentOnceSaved,
 		Prepare:         g.prepare,
 		Report:          heartbeat.Report,
@@ -243,7 +245,7 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurns:        cfg.MaxConcurrentTurns,
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
-		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
+		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store}), g.quota.Status()}),
 		Observer:        observer{metrics, g.saver},
 		Log:             g.opts.Log,
 	}
@@ -256,6 +258,9 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 // prepare completes an input before it is stored.
 func (g *Gateway) prepare(ctx context.Context, in *agentloop.Input) error {
 	g.wake.Prepare(in) // first, since it can change the agent
+	if err := g.admitToDisk(ctx, in); err != nil {
+		return err
+	}
 	if err := g.prepareZone(ctx, in); err != nil {
 		return err
 	}

@@ -95,6 +95,7 @@ func (g *Gateway) apply(cfg *config.Config) error {
 
 func (g *Gateway) newSetup(cfg *config.Config) (s *setup, err error) {
 	s = &setup{Policy: api.Policy{Config: cfg, Files: g.newFiles(cfg)}}
+	s.Files.Store = g.quota.LimitFiles(s.Files.Store)
 	if cfg.TLS != nil {
 		certificate, err := tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key)
 		if err != nil {

@@ -85,6 +85,7 @@ func (g *Gateway) tools(ctx context.Context, s *setup, state *session.State) []t
 	all = slices.DeleteFunc(all, func(tool tools.Tool) bool {
 		return allowed != nil && !matches(allowed, tool.Name) || state.Temporary() && matches(lasting, tool.Name)
 	})
+	all = g.quota.Tools(state.Key.User, all)
 	for i, tool := range all {
 		all[i] = masked(tool, s.mask)
 	}

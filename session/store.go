@@ -51,6 +51,8 @@ type Store interface {
 	Children(ctx context.Context, key Key) ([]Head, error)
 	// Users lists the users who have a session.
 	Users(ctx context.Context) ([]string, error)
+	// Space adds up what a user has stored. It visits each of their events, so it is not for every turn.
+	Space(ctx context.Context, user string) (Space, error)
 
 	// Lease returns this node's current lease.
 	Lease() Lease
@@ -66,6 +68,15 @@ type Store interface {
 
 // PageBytes bounds what one [Store.Read] returns, but for its last event.
 const PageBytes = 1 << 20
+
+// Space is what one user has in a store, in bytes.
+type Space struct {
+	Logs  int64 // events and checkpoints
+	Files int64 // with the same bytes counted once
+}
+
+// RowBytes is what each event and file counts for in a [Space] besides its bytes: about its row and indexes.
+const RowBytes = 128
 
 // Head is what can be known of a session without reading its log.
 type Head struct {

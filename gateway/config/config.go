@@ -33,6 +33,7 @@ type Config struct {
 	Models      map[string]Model   `yaml:"models"`       // further ones, for /model and heartbeats
 	Embeddings  *search.Embeddings `yaml:"embeddings"`   // nil: search goes by words alone
 	DailyTokens int64              `yaml:"daily_tokens"` // the owner's budget; 0 for none
+	DiskMB      int64              `yaml:"disk_mb"`      // the owner's quota; 0 for none
 
 	Transcription *attach.Transcription `yaml:"transcription"` // nil: voice notes stay files
 
@@ -91,6 +92,7 @@ type Grants struct {
 	Secrets           []string `yaml:"secrets"`             // for their commands
 	Models            []string `yaml:"models"`              // the entries of models that /model may choose
 	DailyTokens       int64    `yaml:"daily_tokens"`        // 0: no budget
+	DiskMB            int64    `yaml:"disk_mb"`             // 0: 10,240; less: no limit
 	MessagesPerMinute int      `yaml:"messages_per_minute"` // 0: 120; less: no limit
 	Timezone          string   `yaml:"timezone"`            // until the user sends their own
 }

@@ -13,6 +13,9 @@ func (s *Server) upload(w http.ResponseWriter, r *http.Request, who caller) erro
 	if err := files.CheckSize(name, r.ContentLength); err != nil {
 		return err
 	}
+	if err := s.Quota.Check(r.Context(), who.User, r.ContentLength); err != nil {
+		return err
+	}
 	file, err := files.Put(r.Context(), who.User, name, r.Header.Get("Content-Type"), patientReader{r.Body, func() { awaitBody(w) }})
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/internal/attach"
+	"github.com/pulsegate/pulsegate/gateway/internal/quota"
 	"github.com/pulsegate/pulsegate/session"
 	"github.com/pulsegate/pulsegate/tools"
 )
@@ -37,6 +38,7 @@ func explain(err error) problem {
 		status int
 	}{
 		{agentloop.ErrUnavailable, "unavailable", http.StatusServiceUnavailable},
+		{quota.ErrExceeded, "too_large", http.StatusRequestEntityTooLarge},
 		{session.ErrInvalid, "bad_request", http.StatusBadRequest},
 		{agentloop.ErrBusy, "busy", http.StatusTooManyRequests},
 		{errUnauthorized, "unauthorized", http.StatusUnauthorized},

@@ -18,6 +18,7 @@ import (
 	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/gateway/internal/auth"
 	"github.com/pulsegate/pulsegate/gateway/internal/delivery"
+	"github.com/pulsegate/pulsegate/gateway/internal/quota"
 	"github.com/pulsegate/pulsegate/gateway/internal/web"
 	"github.com/pulsegate/pulsegate/heartbeat"
 	"github.com/pulsegate/pulsegate/internal/search"
@@ -37,6 +38,7 @@ type Parts struct {
 	Wake     *heartbeat.Service
 	MCP      *mcp.Pool
 	Channels *delivery.Hub
+	Quota    *quota.Keeper
 	Metrics  *Metrics
 	Log      *slog.Logger
 }

@@ -46,6 +46,7 @@ func Run(t *testing.T, fresh func(testing.TB) Database) {
 		"FileLifetime":    testFileLifetime,
 		"KeepFile":        testKeepFile,
 		"RacingFiles":     testRacingFiles,
+		"Space":           testSpace,
 		"Commits":         testCommits,
 		"LongJournal":     testLongJournal,
 		"Follow":          testFollow,
