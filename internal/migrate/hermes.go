@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,13 +33,8 @@ func (s *source) hermes() {
 			"call_timeout": duration(t.at("timeout").number(), time.Second), "start_timeout": duration(t.at("connect_timeout").number(), time.Second),
 		})
 	}
-	if off := c.at("agent", "disabled_toolsets").texts(); len(off) > 0 {
-		if slices.Contains(off, "terminal") {
-			s.forbidCommands()
-		}
-		s.leave("The toolsets that were switched off (%s). agents.default.tools limits the tools here.", strings.Join(off, ", "))
-	}
 	s.hermesChannels(c)
+	s.hermesTools(c)
 	for _, t := range s.load("cron/jobs.json").at("jobs").items() {
 		s.hermesJob(t)
 	}

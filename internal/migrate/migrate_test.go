@@ -147,7 +147,6 @@ func TestOpenClaw(t *testing.T) {
 	o.is("heartbeat", "1h0m0s 1 08:00-00:00 telegram:42 Check the mail.", beat.Interval, beat.ActEveryNTicks, beat.ActiveHours, beat.Notify, beat.Mission)
 	o.is("schedule", "1 ops 0 9 * * * Asia/Tokyo telegram:-100/5 Brief me.", len(o.Schedules), job.Agent, job.Cron, job.Timezone, job.Notify, job.Prompt)
 	o.is("MCP server", "uvx [docs] [admin_*]", server.Command, server.Args, server.Exclude)
-	o.is("commands", "off", o.Tools.Exec.Mode)
 	o.says("Found OpenClaw", `"openai-codex"`, "The channel irc", `"@ada"`, "The skill off", "talk")
 }
 
@@ -201,7 +200,7 @@ func TestPicoClaw(t *testing.T) {
 	o.is("models", "m http://box/v1 secret-m 1 a/b secret-g", o.Model.Name, o.Model.BaseURL, o.Model.APIKey, len(o.Models), o.Models["other"].Name, o.Models["other"].APIKey)
 	o.is("Telegram", "1:secret-t 42", o.Channels.Telegram.Token, o.Channels.Telegram.Owner)
 	o.is("MCP servers", "map[A:1] false true", o.MCPServers["a"].Env, o.MCPServers["a"].Disabled, o.MCPServers["b"].Disabled)
-	o.is("the rest", "off <nil> 1 10m0s", o.Tools.Exec.Mode, o.Agents["default"].Heartbeat, len(o.Schedules), o.Schedules["poll"].Every)
+	o.is("the rest", "false <nil> 1 10m0s", slices.Contains(o.Agents["default"].Tools, "exec"), o.Agents["default"].Heartbeat, len(o.Schedules), o.Schedules["poll"].Every)
 	o.says("Found PicoClaw", "the template with no tasks", `"df", which is a command`)
 }
 
@@ -226,6 +225,38 @@ func TestHermes(t *testing.T) {
 	o.is("MCP server", "map[TOKEN:secret-g] 2m0s [log]", git.Env, git.CallTimeout, git.Include)
 	o.is("schedule", "2h0m0s telegram:42 Poll.\nUse these skills: tea.", poll.Every, poll.Notify, poll.Prompt)
 	o.says("Found Hermes", "The channel discord", `"sh", which runs a script`)
+}
+
+func TestRestrictionsStay(t *testing.T) {
+	const (
+		reading = "read_file list_dir grep"
+		files   = reading + " write_file edit_file"
+		rest    = "search_history spawn_agent schedule mcp_*"
+	)
+	for _, c := range []struct{ file, text, want string }{
+		{"openclaw.json", `{tools: {profile: "coding"}}`, "all"},
+		{"openclaw.json", `{tools: {profile: "minimal"}}`, "[]"},
+		{"openclaw.json", `{tools: {profile: "minimal", alsoAllow: ["web_*"]}}`, "[web_fetch web_search]"},
+		{"openclaw.json", `{tools: {allow: ["group:fs"], deny: ["Write", "edit"]}}`, "[" + reading + "]"},
+		{"openclaw.json", `{agents: {list: [{id: "a", tools: {allow: ["read"]}}]}}`, "[" + reading + "]"},
+		{"openclaw.json", `{tools: {deny: ["group:web"], exec: {mode: "deny"}}}`, "[" + files + " send_file " + rest + "]"},
+		{"openclaw.json", `{tools: {exec: {security: "allowlist"}}}`, "ask all"},
+		{"openclaw.json", `{tools: {exec: {ask: "always"}}}`, "ask all"},
+		{"config.json", `{"tools": {"web": {"enable": false}, "exec": {"enable": false}}}`, "[" + files + " send_file " + rest + "]"},
+		{"config.yaml", "agent: {disabled_toolsets: [web, terminal]}", "[" + files + " send_file " + rest + "]"},
+		{"config.yaml", "platform_toolsets: {cli: [hermes-cli], slack: []}", "all"},
+		{"config.yaml", "platform_toolsets: {cli: [file]}", "[" + files + " send_file mcp_*]"},
+	} {
+		o := bring(t, put(t, t.TempDir(), tree{c.file: c.text}), newHome(t))
+		var tools any = "all"
+		if list := o.Agents["default"].Tools; list != nil {
+			tools = list
+		}
+		o.is(c.text, c.want, o.Tools.Exec.Mode, tools)
+	}
+	closed := `{channels: {telegram: {botToken: "1:secret-t", dmPolicy: "disabled", allowFrom: [42]}}}`
+	o := bring(t, put(t, t.TempDir(), tree{"openclaw.json": closed}), newHome(t))
+	o.is("the people of a bot that took no direct messages", "none []", o.Channels.Telegram.Owner, o.Channels.Telegram.Allow)
 }
 
 func TestNothingIsOverwritten(t *testing.T) {

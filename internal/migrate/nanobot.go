@@ -23,9 +23,7 @@ func (s *source) nanobot() {
 	}
 	s.nanobotModels(c)
 	s.nanobotServers(c.at("tools", "mcpServers"))
-	if c.at("tools", "exec", "enable").isFalse() {
-		s.forbidCommands()
-	}
+	s.limitTools(config.DefaultAgent, func(a ability) bool { return c.at("tools", a.nanobot, "enable").isFalse() })
 	for _, app := range c.at("channels").keys() {
 		if t := c.at("channels", app); t.at("enabled").isTrue() && app != "websocket" { // that serves its own page
 			s.addChannel(app, s.tokens(app, t), slices.Concat(t.at("allowFrom").texts(), t.at("dm", "allowFrom").texts()), nil)

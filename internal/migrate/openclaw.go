@@ -42,14 +42,6 @@ func (s *source) openclaw() {
 			s.addClawJob(t, cmp.Or(o.agents[t.at("agentId").text()], config.DefaultAgent))
 		}
 	}
-	denied := c.at("tools", "deny").texts()
-	if profile := c.at("tools", "profile").text(); profile == "minimal" || profile == "messaging" || c.at("tools", "exec", "security").text() == "deny" ||
-		slices.Contains(denied, "exec") || slices.Contains(denied, "group:runtime") {
-		s.forbidCommands()
-	}
-	if len(denied) > 0 {
-		s.leave("The tools that were denied (%s). agents.default.tools limits the tools here.", strings.Join(denied, ", "))
-	}
 	c.ignore("meta", "wizard", "auth", "models", "env", "channels")
 	s.leaveHistory("agents")
 	s.leaveUnread(c)
@@ -136,6 +128,9 @@ func (o openClaw) channels() {
 		account := t.at("accounts", "default").or(t)
 		allowed := slices.Concat(account.at("allowFrom").or(t.at("allowFrom")).or(t.at("dm", "allowFrom")).texts(), o.state.paired[app])
 		ownersHere := slices.DeleteFunc(slices.Clone(owners), func(owner string) bool { return !strings.HasPrefix(owner, app+":") })
+		if account.at("dmPolicy").or(t.at("dmPolicy")).or(t.at("dm", "policy")).text() == "disabled" {
+			allowed, ownersHere = nil, nil
+		}
 		tokens := o.tokens(app, account)
 		if file := account.at("tokenFile").text(); file != "" && app == "telegram" {
 			tokens["token"] = literal(string(o.text(file)))
@@ -182,6 +177,7 @@ func (o openClaw) agent(id, name string, t tree, workspace string) {
 		folder{agent: name, from: o.path(cmp.Or(t.at("workspace").text(), workspace)), except: []string{".openclaw", "BOOTSTRAP.md"}, disabled: disabled},
 		folder{agent: name, from: o.path("skills"), to: "skills", disabled: disabled})
 	o.config.under("agents", name)["model"] = o.modelChain(t.at("model"))
+	o.tools(name, t.at("tools"))
 	if name == config.DefaultAgent || !t.at("heartbeat").empty() {
 		o.heartbeat(id, func(keys ...string) tree {
 			return t.at("heartbeat").at(keys...).or(o.c.at("agents", "defaults", "heartbeat").at(keys...))

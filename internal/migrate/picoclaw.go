@@ -23,9 +23,9 @@ func (s *source) picoclaw() {
 	}
 	s.picoclawModels(c, secrets.at("model_list"))
 	s.picoclawServers(c.at("tools", "mcp"), workspace)
-	if c.at("tools", "exec", "enabled").isFalse() {
-		s.forbidCommands()
-	}
+	s.limitTools(config.DefaultAgent, func(a ability) bool {
+		return slices.ContainsFunc(strings.Fields(a.picoClaw), func(key string) bool { return c.at("tools", key, "enabled").isFalse() })
+	})
 	channels := c.at("channel_list").or(c.at("channels"))
 	for _, name := range channels.keys() {
 		if t := channels.at(name); t.at("enabled").isTrue() {

@@ -83,6 +83,3 @@ func (s *source) addServer(name string, t tree) block {
 	s.config.under("mcpServers")[name] = server
 	return server
 }
-
-// forbidCommands keeps a peer's ban on shell commands.
-func (s *setup) forbidCommands() { s.config.under("tools", "exec")["mode"] = "off" }
