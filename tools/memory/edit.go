@@ -94,11 +94,13 @@ func addLines(ctx context.Context, workspace, name string, day time.Time, facts 
 
 // Forget removes the lines that hold a text, in any letter case, from all memory files and notes.
 // It returns them, each with its file's name. If there are more than a few, it removes none.
+// Nothing that was said before is saved afterwards, since a model could put the same fact in other words.
 func Forget(ctx context.Context, workspace, text string) (removed []string, err error) {
+	if err := os.MkdirAll(workspace, 0o700); err != nil {
+		return nil, err
+	}
 	r, err := newReader(workspace)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	defer r.root.Close()
@@ -120,12 +122,28 @@ func Forget(ctx context.Context, workspace, text string) (removed []string, err 
 			return nil, context.Cause(ctx)
 		}
 	}
+	err = files.Update(ctx, workspace, forgetFile, func(string) (string, error) { return time.Now().Format(time.RFC3339Nano), nil })
 	for _, name := range slices.Compact(names) {
 		err = errors.Join(err, files.Update(ctx, workspace, name, func(old string) (string, error) {
 			return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(old)), holds), ""), nil
 		}))
 	}
 	return removed, err
+}
+
+// forgetFile holds the time of the last [Forget].
+const forgetFile = ".pulsegate/last-forget"
+
+// lastForget returns the zero time if nothing was ever forgotten.
+func lastForget(workspace string) time.Time {
+	r, err := newReader(workspace)
+	if err != nil {
+		return time.Time{}
+	}
+	defer r.root.Close()
+	text, _, _ := r.read(forgetFile, len(time.RFC3339Nano)+1, head)
+	last, _ := time.Parse(time.RFC3339Nano, text)
+	return last
 }
 
 // WarnOfCuts returns the tools, with write_file and edit_file saying when they leave a file too long for the prompt.

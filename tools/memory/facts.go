@@ -24,12 +24,13 @@ const savePrompt = "A conversation is about to leave your context. List what the
 	"Write at most %d short lines, each starting with \"FACT: \", or else NONE."
 
 func (s *Saver) save(ctx context.Context, next save) (facts []string, err error) {
-	said, err := s.transcript(ctx, next)
-	if err != nil || said.messages < leastMessages && said.bytes < leastBytes {
-		return nil, err
-	}
 	target, err := s.Target(ctx, next.key)
 	if err != nil || target.Model == nil {
+		return nil, err
+	}
+	since := lastForget(target.Workspace)
+	said, err := s.transcript(ctx, next, since)
+	if err != nil || said.messages < leastMessages && said.bytes < leastBytes {
 		return nil, err
 	}
 	known := known(target.Workspace)
@@ -40,7 +41,7 @@ func (s *Saver) save(ctx context.Context, next save) (facts []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	if facts = factsIn(reply, known); len(facts) == 0 {
+	if facts = factsIn(reply, known); len(facts) == 0 || lastForget(target.Workspace).After(since) {
 		return nil, nil
 	}
 	if head, err := session.HeadOf(ctx, s.Store, next.key); err != nil || head.Seq < next.seq { // it was deleted meanwhile
@@ -51,23 +52,22 @@ func (s *Saver) save(ctx context.Context, next save) (facts []string, err error)
 
 type transcript struct {
 	text            string
-	messages, bytes int       // of the user's
-	last            time.Time // of the user's last one
+	messages, bytes int
+	last            time.Time // of the last message
 }
 
-// transcript returns what was said since the save before. It has nothing that tools returned, since strangers write that.
-func (s *Saver) transcript(ctx context.Context, next save) (t transcript, err error) {
+// transcript returns what the user said after a time, and since the save before. It has no tool's
+// result, since strangers write those, and no answer, which may repeat one.
+func (s *Saver) transcript(ctx context.Context, next save, since time.Time) (t transcript, err error) {
 	for e, err := range session.Events(ctx, s.Store, next.key, max(next.seq-lookBack, 0), next.seq-1) {
 		switch {
 		case err != nil:
 			return t, err
 		case leavesContext(e):
 			t = transcript{}
-		case e.Type == session.TypeMessage && e.Source == session.SourceUser:
+		case e.Type == session.TypeMessage && e.Source == session.SourceUser && e.Time.After(since):
 			t.messages, t.bytes, t.last = t.messages+1, t.bytes+len(e.Text), e.Time
 			t.text += "user: " + session.Excerpt(e.Text, 1500) + "\n"
-		case e.Type == session.TypeAssistant && len(e.Calls) == 0:
-			t.text += "assistant: " + session.Excerpt(e.Text, 200) + "\n"
 		}
 		for len(t.text) > maxTranscript {
 			_, t.text, _ = strings.Cut(t.text, "\n")
