@@ -27,11 +27,32 @@ func ParseTime(text, timezone string) (time.Time, error) {
 		return time.Time{}, err
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), location); err == nil {
+		t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1))
+		switch {
+		case err != nil:
+		case strings.Contains(layout, "Z"):
 			return t, nil
+		default:
+			return onClocks(t, location), nil
 		}
 	}
 	return time.Time{}, fmt.Errorf("at must be a time such as 2030-01-31T09:00 or 2030-01-31T09:00+01:00, not %q", text)
+}
+
+// onClocks returns when a zone's clocks show what UTC's do at t. As for a cron line, a time
+// that they skip or repeat is read with the offset from before the change; [time.Date] may take either.
+func onClocks(t time.Time, location *time.Location) time.Time {
+	readAsOn := func(day time.Time) (_ time.Time, shown bool) {
+		_, offset := day.In(location).Zone()
+		read := t.Add(-time.Duration(offset) * time.Second).In(location)
+		_, actual := read.Zone()
+		return read, actual == offset
+	}
+	before, shownBefore := readAsOn(t.AddDate(0, 0, -1))
+	if after, shownAfter := readAsOn(t.AddDate(0, 0, 1)); shownAfter && !shownBefore {
+		return after
+	}
+	return before
 }
 
 // Validate returns an error that names the setting at fault.

@@ -11,6 +11,23 @@ import (
 	"github.com/pulsegate/pulsegate/heartbeat/schedule"
 )
 
+func TestTimesAroundAChangeOfTheClocks(t *testing.T) {
+	for _, c := range []struct{ at, zone, want string }{
+		{"2027-03-14T01:30", "America/New_York", "01:30-05"},
+		{"2027-03-14T02:30", "America/New_York", "03:30-04"},
+		{"2027-03-14T09:00", "America/New_York", "09:00-04"},
+		{"2027-11-07T01:30", "America/New_York", "01:30-04"},
+		{"2027-03-28T02:30", "Europe/Berlin", "03:30+02"},
+		{"2027-10-31T02:30", "Europe/Berlin", "02:30+02"},
+		{"2027-10-31T03:00", "Europe/Berlin", "03:00+01"},
+		{"2027-10-31T02:30+01:00", "Europe/Berlin", "02:30+01"},
+	} {
+		if got, err := schedule.ParseTime(c.at, c.zone); err != nil || got.Format("15:04-07") != c.want {
+			t.Errorf("%s in %s: got %v and %v, want %s", c.at, c.zone, got, err, c.want)
+		}
+	}
+}
+
 func TestCron(t *testing.T) {
 	for _, c := range []struct{ cron, zone, from, want string }{
 		{"0 9 * * *", "Asia/Tokyo", "2027-01-01T12:00Z", "01-02T00:00 01-03T00:00"},
