@@ -27,8 +27,8 @@ type Database interface {
 	insertRows(ctx context.Context, tx *sql.Tx, statement string, rows [][]any) error
 	// termColumns names the id and the terms in search_terms.
 	termColumns() (id, terms string)
-	// matchSQL selects as a list with commas the ids from $2 and below $3 that match $1: the first $4 in an order.
-	matchSQL(order order) string
+	// first picks the first few passages that have all of some terms, and returns them in any order.
+	first(ctx context.Context, c conn, terms []term, within ids, order order, limit int) ([]int64, error)
 }
 
 type order string
@@ -89,17 +89,23 @@ func (c conn) each(ctx context.Context, query string, args, dest []any, do func(
 	return rows.Err()
 }
 
-// match returns the first few passages that have all of some terms.
-func (c conn) match(ctx context.Context, in scope, terms []term, within ids, order order, limit int) (found []int64, err error) {
-	var list sql.NullString // one text is read several times faster than a row for each
-	err = c.each(ctx, c.matchSQL(order), []any{c.encode(in.terms(terms...)), within.from, within.to, limit}, []any{&list}, nil)
-	for id := range strings.SplitSeq(list.String, ",") {
-		if n, err := strconv.ParseInt(id, 10, 64); err == nil {
-			found = append(found, n)
-		}
-	}
+// match returns in order the first few passages of a scope that have all of some terms.
+func (c conn) match(ctx context.Context, in scope, terms []term, within ids, order order, limit int) ([]int64, error) {
+	found, err := c.first(ctx, c, in.terms(terms...), within, order, limit)
 	if slices.Sort(found); order == newestFirst {
 		slices.Reverse(found)
+	}
+	return found, err
+}
+
+// numbers runs a query for one list with commas, which is read several times faster than a row for each number.
+func (c conn) numbers(ctx context.Context, query string, args ...any) (found []int64, err error) {
+	var list sql.NullString
+	err = c.each(ctx, query, args, []any{&list}, nil)
+	for number := range strings.SplitSeq(list.String, ",") {
+		if n, err := strconv.ParseInt(number, 10, 64); err == nil {
+			found = append(found, n)
+		}
 	}
 	return found, err
 }

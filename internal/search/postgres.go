@@ -35,6 +35,7 @@ func (u postgresURL) connect(ctx context.Context) (*sql.DB, error) {
 		"idle_in_transaction_session_timeout": "15s", // a frozen node must not keep the others from indexing
 		"default_transaction_isolation":       "read committed",
 		"plan_cache_mode":                     "force_custom_plan", // the best plan depends on how common a term is
+		"enable_seqscan":                      "off",               // by which a common term would cost every row
 		"max_parallel_workers_per_gather":     "0",
 		"jit":                                 "off",
 	})
@@ -46,7 +47,7 @@ func (u postgresURL) connect(ctx context.Context) (*sql.DB, error) {
 	}
 	_, err = db.ExecContext(ctx, lockSchema+fmt.Sprintf(tables, "bigint", "bytea", format)+`
 		CREATE TABLE IF NOT EXISTS search_terms (id bigint PRIMARY KEY, terms bigint[] NOT NULL) WITH (toast_tuple_target = 8160);
-		CREATE INDEX IF NOT EXISTS search_terms_gin ON search_terms USING gin (terms) WITH (gin_pending_list_limit = 512);
+		CREATE INDEX IF NOT EXISTS search_terms_gin ON search_terms USING gin (terms, (`+periodSQL+`)) WITH (gin_pending_list_limit = 512);
 		UPDATE search_state SET format = 0 WHERE position <> '' AND NOT EXISTS (SELECT FROM search_terms)`)
 	return db, err
 }
@@ -95,8 +96,41 @@ func (postgresURL) insertRows(ctx context.Context, tx *sql.Tx, statement string,
 
 func (postgresURL) termColumns() (id, terms string) { return "id", "terms" }
 
-// matchSQL keeps the planner to the GIN index. Led by the order, it would read every row for a term that it takes to be common.
-func (postgresURL) matchSQL(order order) string {
-	return `SELECT string_agg(id::text, ',') FROM (SELECT id FROM search_terms
-		WHERE terms @> $1 AND id + 0 >= $2 AND id + 0 < $3 ORDER BY id + 0 ` + string(order) + ` LIMIT $4) found`
+// A period is 2^28 ms, about three days. GIN has each passage's period beside its terms.
+const (
+	periodBits = 49 // of an id, that lie below its period
+	periodSQL  = `ARRAY[id >> 49]`
+)
+
+// first reads ever longer windows of time, from the newest, until it has enough. GIN keeps
+// no order, so a single query would read every passage that has a common term.
+func (u postgresURL) first(ctx context.Context, c conn, terms []term, within ids, order order, limit int) (found []int64, err error) {
+	read := func(condition string, args ...any) error {
+		// The + 0 keeps the planner from the primary key, by which it would read every row for a term that it takes to be common.
+		some, err := c.numbers(ctx, `SELECT string_agg(id::text, ',') FROM (SELECT id FROM search_terms
+			WHERE terms @> $1 AND id + 0 >= $2 AND id + 0 < $3`+condition+` ORDER BY id + 0 `+string(order)+` LIMIT $4) found`,
+			append([]any{pgx.QueryExecModeCacheStatement, u.encode(terms), within.from, within.to, limit - len(found)}, args...)...)
+		found = append(found, some...)
+		return err
+	}
+	if order == newestFirst {
+		newest, err := c.numbers(ctx, `SELECT max(id)::text FROM search_terms WHERE id < $1`, pgx.QueryExecModeCacheStatement, within.to)
+		if err != nil || len(newest) == 0 {
+			return nil, err
+		}
+		within.to = newest[0] + 1
+		for _, length := range []int64{1, 3, 9, 27} {
+			periods := make([]int64, length)
+			for i := range periods {
+				periods[i] = (within.to-1)>>periodBits - int64(i)
+			}
+			err := read(` AND `+periodSQL+` && $5`, periods)
+			within.to = periods[length-1] << periodBits
+			if err != nil || len(found) == limit || within.to <= within.from {
+				return found, err
+			}
+		}
+	}
+	err = read("")
+	return found, err
 }

@@ -22,7 +22,7 @@ var suite = map[string]func(*fixture){
 	"Folds": testFolds, "Ranks": testRanks, "Phrases": testPhrases, "AnyText": testAnyText, "PagesAndTimes": testPagesAndTimes,
 	"CommonWords": testCommonWords, "Exact": testExact, "LongMessage": testLongMessage, "OnlyOwn": testOnlyOwn, "Deleted": testDeleted,
 	"Attachments": testAttachments, "Notes": testNotes, "Tool": testTool,
-	"Rebuilds": testRebuilds, "Meaning": testMeaning, "ModelDown": testModelDown,
+	"Years": testYears, "Rebuilds": testRebuilds, "Meaning": testMeaning, "ModelDown": testModelDown,
 }
 
 func TestSQLite(t *testing.T) {
@@ -118,6 +118,22 @@ func testPagesAndTimes(f *fixture) {
 			found := f.find(by, q)
 			f.equal(fmt.Sprintf("%+v", q), fmt.Sprint(places(found), " ", found.More), want)
 		}
+	}
+}
+
+// testYears spreads messages over years, so that a search crosses each of PostgreSQL's windows of time.
+func testYears(f *fixture) {
+	const count, gap = 300, 41 * time.Hour
+	var want []string
+	for i := range count {
+		f.add("a", session.KindChat, &session.Event{Type: session.TypeReport, Text: "tea", Time: day.Add(time.Duration(i-count) * gap)})
+		want = slices.Insert(want, 0, fmt.Sprint("a:", i+1))
+	}
+	for _, skipped := range []int{0, 1, 7, 100, 299, 300} {
+		q := search.Query{Text: "tea", Limit: count, Before: day.Add(-time.Duration(skipped) * gap)}
+		f.equal(fmt.Sprint("the hits before ", q.Before), places(f.find(f.Exact, q)), strings.Join(want[skipped:], " "))
+		q.After, q.Before = q.Before, time.Time{}
+		f.equal(fmt.Sprint("the hits after ", q.After), places(f.find(f.Exact, q)), strings.Join(want[:skipped], " "))
 	}
 }
 

@@ -81,7 +81,8 @@ func (sqliteFile) insertRows(ctx context.Context, tx *sql.Tx, statement string, 
 
 func (sqliteFile) termColumns() (id, terms string) { return "rowid", "terms" }
 
-func (sqliteFile) matchSQL(order order) string {
-	return `SELECT group_concat(rowid) FROM (SELECT rowid FROM search_terms
-		WHERE search_terms MATCH $1 AND rowid >= $2 AND rowid < $3 ORDER BY rowid ` + string(order) + ` LIMIT $4)`
+func (f sqliteFile) first(ctx context.Context, c conn, terms []term, within ids, order order, limit int) ([]int64, error) {
+	return c.numbers(ctx, `SELECT group_concat(rowid) FROM (SELECT rowid FROM search_terms
+		WHERE search_terms MATCH $1 AND rowid >= $2 AND rowid < $3 ORDER BY rowid `+string(order)+` LIMIT $4)`,
+		f.encode(terms), within.from, within.to, limit)
 }
