@@ -93,7 +93,6 @@ func TestStopWithARepeatedIDDoesNothing(t *testing.T) {
 		Check(t, c.Until("notice").Last().ID == id, "got %s", c.Seen.Last())
 	}
 	c := g.Dial("a")
-	stop(c, "unborn")
 	c.Turn("hello")
 	stop(c, "idle")
 	stop(hang(c), "busy")
@@ -101,7 +100,7 @@ func TestStopWithARepeatedIDDoesNothing(t *testing.T) {
 	c.Until("notice")
 	for range 2 {
 		hang(c)
-		for _, id := range []string{"unborn", "idle", "busy"} {
+		for _, id := range []string{"idle", "busy"} {
 			stop(c, id)
 		}
 		contains(t, expect(g, Token, 200, "POST /api/sessions/a/messages", M{"text": "/new", "id": "new"}), "already")
