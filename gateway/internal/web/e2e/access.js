@@ -48,8 +48,12 @@ browserTest(
     await shows(".markdown", "set");
 
     await page.getByRole("link", { name: "Status" }).click();
-    await button("Pause").click();
-    await button("Resume").click();
+    for (const title of ["default", "Stretch"]) {
+      const card = page.locator(".card", { has: page.getByRole("heading", { name: title }) });
+      await card.getByRole("button", { name: "Pause" }).click();
+      await card.getByRole("button", { name: "Resume" }).click();
+      await card.getByRole("button", { name: "Pause" }).waitFor();
+    }
     await button("Wake now").click();
     (await model.next()).finish("The disk is full.");
     await shows(".outcome", "The disk is full.");
