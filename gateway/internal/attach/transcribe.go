@@ -1,14 +1,12 @@
 package attach
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"path"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/gabriel-vasile/mimetype"
 
+	"github.com/pulsegate/pulsegate/gateway/internal/form"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -110,27 +109,16 @@ func (t *Transcription) ask(ctx context.Context, file session.File, content io.R
 	}
 }
 
-// post streams a recording in a form whose length is known, since not every server takes chunks.
 func (t *Transcription) post(ctx context.Context, file session.File, content io.Reader) (*http.Response, error) {
-	var frame bytes.Buffer // the form without the recording; writing to it cannot fail
-	form := multipart.NewWriter(&frame)
-	_ = form.WriteField("model", t.Name)
-	_ = form.WriteField("response_format", "json")
-	if t.Language != "" {
-		_ = form.WriteField("language", t.Language)
-	}
-	_, _ = form.CreateFormFile("file", "audio"+extension(file))
-	split := frame.Len()
-	_ = form.Close()
-
-	body := io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), content, bytes.NewReader(frame.Bytes()[split:]))
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cmp.Or(t.BaseURL, openAI)+"/audio/transcriptions", body)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cmp.Or(t.BaseURL, openAI)+"/audio/transcriptions", nil)
 	if err != nil {
 		return nil, err
 	}
-	req.ContentLength = int64(frame.Len()) + file.Size
+	form.Form{
+		Fields:    map[string]string{"model": t.Name, "language": t.Language, "response_format": "json"},
+		FileField: "file", FileName: "audio" + extension(file), Size: file.Size, Content: content,
+	}.Fill(req)
 	req.Close = true // recordings are too rare to keep a connection for
-	req.Header.Set("Content-Type", form.FormDataContentType())
 	if t.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+t.APIKey)
 	}

@@ -34,11 +34,15 @@ func New(cfg Config) (*Bot, error) {
 	cfg.APIURL = strings.TrimRight(cmp.Or(cfg.APIURL, "https://api.telegram.org"), "/")
 	cfg.PollTimeout = cmp.Or(cfg.PollTimeout, 30*time.Second)
 	client := chatapp.NewHTTPClient()
-	api, err := bot.New(cfg.Token, bot.WithSkipGetMe(), bot.WithServerURL(cfg.APIURL), bot.WithHTTPClient(cfg.PollTimeout, client))
+	api, err := newAPI(cfg, client)
 	if err != nil {
 		return nil, err
 	}
 	return &Bot{cfg, client, api}, nil
+}
+
+func newAPI(cfg Config, client bot.HttpClient) (*bot.Bot, error) {
+	return bot.New(cfg.Token, bot.WithSkipGetMe(), bot.WithServerURL(cfg.APIURL), bot.WithHTTPClient(cfg.PollTimeout, client))
 }
 
 // Info implements [channel.Channel]. Telegram allows a message a second in a
@@ -68,17 +72,6 @@ func (b *Bot) Send(ctx context.Context, chat channel.Chat, post channel.Post) (s
 		return "", classify(err)
 	}
 	return strconv.Itoa(sent.ID), nil
-}
-
-// Upload implements [channel.Uploader]. A picture goes as a document too, which Telegram does not compress.
-func (b *Bot) Upload(ctx context.Context, chat channel.Chat, file channel.Upload) error {
-	if file.Size > 50_000_000 {
-		return fmt.Errorf("%w: Telegram lets a bot send at most 50 MB", channel.ErrRefused)
-	}
-	_, err := b.api.SendDocument(ctx, &bot.SendDocumentParams{
-		ChatID: chat.ID, MessageThreadID: number(chat.Thread), Document: &models.InputFileUpload{Filename: file.Name, Data: file.Content},
-	})
-	return classify(err)
 }
 
 // Edit implements [channel.Editor].
