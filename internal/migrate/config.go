@@ -48,19 +48,29 @@ var quoted = yaml.CustomMarshaler(func(text string) ([]byte, error) {
 
 // render returns the config as YAML, without the entries that the gateway would refuse to start with.
 func (s *setup) render() (text string, unset []string, err error) {
+	s.config.prune()
+	if s.config["model"] == nil {
+		s.replaceModel()
+	}
 	for {
-		s.config.prune()
-		data, err := yaml.MarshalWithOptions(s.config, quoted, yaml.IndentSequence(true))
-		if err != nil {
-			return "", nil, err
-		}
-		text := strings.ReplaceAll(string(data), "\ufffd", `\ufffd`) // as it is, it would be taken for a wrong encoding
-		unset, err := check(text)
+		text, unset, err := s.config.encode()
 		mistake, ok := errors.AsType[*config.Error](err)
 		if !ok || !s.drop(mistake) {
 			return text, unset, err
 		}
 	}
+}
+
+// encode returns a config as YAML, and the outcome of [check].
+func (b block) encode() (text string, unset []string, err error) {
+	b.prune()
+	data, err := yaml.MarshalWithOptions(b, quoted, yaml.IndentSequence(true))
+	if err != nil {
+		return "", nil, err
+	}
+	text = strings.ReplaceAll(string(data), "\ufffd", `\ufffd`) // as it is, it would be taken for a wrong encoding
+	unset, err = check(text)
+	return text, unset, err
 }
 
 // check loads a config, with a stand-in for each variable that is not set. It returns their names.
@@ -100,24 +110,36 @@ func (s *setup) drop(mistake *config.Error) bool {
 	}
 	delete(parent, last)
 	s.leave("%s, which is not valid here: %v.", strings.Join(keys, "."), &config.Error{Key: mistake.Key[len(keys):], Err: mistake.Err})
+	if keys[0] == "model" {
+		s.replaceModel()
+	}
 	return true
 }
 
-// ensureModel makes one of the other models the main one, if that could not be brought.
-func (s *setup) ensureModel() {
-	s.config.prune()
-	candidates := []any{s.config["model"]}
-	for _, name := range slices.Sorted(maps.Keys(s.config.under("agents"))) {
-		candidates = append(candidates, s.config.under("agents", name)["model"])
+// replaceModel makes the first valid one of the other models the main one, which could not be brought.
+func (s *setup) replaceModel() {
+	agents, named := s.config.under("agents"), s.config.under("models")
+	var candidates []any
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		candidates = append(candidates, agents.under(name)["model"])
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.config.under("models"))) {
-		candidates = append(candidates, s.config.under("models")[name])
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		candidates = append(candidates, named[name])
 	}
-	if i := slices.IndexFunc(candidates, func(m any) bool { return m != nil }); i >= 0 {
+	if i := slices.IndexFunc(candidates, isValidModel); i >= 0 {
 		s.config["model"] = candidates[i]
-	} else {
-		s.leave("A model: none is set up that could be brought. Add a model block, or the offline demo answers.")
+		return
 	}
+	clear(named)
+	for name := range agents {
+		delete(agents.under(name), "model")
+	}
+	s.leave("A model: none is set up that could be brought. Add a model block, or the offline demo answers.")
+}
+
+func isValidModel(m any) bool {
+	_, _, err := block{"model": m}.encode()
+	return m != nil && err == nil
 }
 
 // summary has a line for each entry of the config. It shows no key or token.

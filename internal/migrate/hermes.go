@@ -28,7 +28,11 @@ func (s *source) hermes() {
 	s.config["model"] = chain(models...)
 	for _, name := range c.at("mcp_servers").keys() {
 		t := c.at("mcp_servers", name)
-		maps.Copy(s.addServer(name, t), block{
+		server := s.addServer(name, t)
+		if offersNoTool(t.at("tools", "include")) {
+			server["disabled"] = true
+		}
+		maps.Copy(server, block{
 			"include": t.at("tools", "include").texts(), "exclude": t.at("tools", "exclude").texts(),
 			"call_timeout": duration(t.at("timeout").number(), time.Second), "start_timeout": duration(t.at("connect_timeout").number(), time.Second),
 		})

@@ -55,7 +55,6 @@ func New(dir, configPath string) (*Plan, error) {
 		p.ConfigPath = configPath
 		return p, nil
 	}
-	p.ensureModel()
 	if p.text, p.unset, err = p.render(); err != nil {
 		return nil, fmt.Errorf("the converted config is not valid: %w", err)
 	}

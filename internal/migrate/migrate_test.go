@@ -257,6 +257,19 @@ func TestRestrictionsStay(t *testing.T) {
 	closed := `{channels: {telegram: {botToken: "1:secret-t", dmPolicy: "disabled", allowFrom: [42]}}}`
 	o := bring(t, put(t, t.TempDir(), tree{"openclaw.json": closed}), newHome(t))
 	o.is("the people of a bot that took no direct messages", "none []", o.Channels.Telegram.Owner, o.Channels.Telegram.Allow)
+	o = bring(t, put(t, t.TempDir(), tree{"config.yaml": "mcp_servers: {a: {command: a, tools: {include: []}}}"}), newHome(t))
+	o.is("whether a server with no allowed tool is off", "true", o.MCPServers["a"].Disabled)
+}
+
+func TestABadModelCostsOnlyItself(t *testing.T) {
+	for address, want := range map[string]string{"http://box/v1": "model: name good", "box?key=secret-b": "none is set up"} {
+		o := bring(t, put(t, t.TempDir(), tree{"workspace/SOUL.md": "Calm.", "config.json": `{
+			"agents": {"defaults": {"model": "bad", "provider": "a"}},
+			"modelPresets": {"first": {"model": "bad", "provider": "a"}, "second": {"model": "good", "provider": "b"}},
+			"providers": {"a": {"apiBase": "box?key=secret-a"}, "b": {"apiBase": "` + address + `"}}}`}), newHome(t))
+		o.files("default", "[SOUL.md]")
+		o.says("model, which is not valid", want)
+	}
 }
 
 func TestNothingIsOverwritten(t *testing.T) {

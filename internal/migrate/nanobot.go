@@ -90,8 +90,9 @@ func (s *source) nanobotServers(servers tree) {
 		for _, tool := range t.at("enabledTools").texts() {
 			include = append(include, strings.TrimPrefix(tool, "mcp_"+name+"_"))
 		}
-		if server["include"] = include; t.at("enabledTools").value != nil && len(include) == 0 {
-			server["disabled"] = true // an empty list allows no tool there, and every tool here
+		server["include"] = include
+		if offersNoTool(t.at("enabledTools")) {
+			server["disabled"] = true
 		}
 	}
 }

@@ -83,3 +83,6 @@ func (s *source) addServer(name string, t tree) block {
 	s.config.under("mcpServers")[name] = server
 	return server
 }
+
+// offersNoTool reports whether a server's list of allowed tools is there but empty, which here would allow all.
+func offersNoTool(include tree) bool { return include.value != nil && len(include.texts()) == 0 }
