@@ -4,14 +4,23 @@ package numfmt
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/xuri/nfp"
 )
 
-const maxCode = 255 // as in Excel
+const (
+	maxCode = 255 // as in Excel
+	// textComma stands for an escaped or quoted comma, which the parser does not tell from one that divides by 1,000.
+	textComma = "\ue000"
+)
+
+// pieces matches what is escaped, quoted or in brackets, and a year of the Buddhist era.
+var pieces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|"[^"]*"|\[[^]]*]|bb+`) })
 
 // Format is a parsed format code. The zero value is "General".
 type Format struct {
@@ -26,12 +35,19 @@ func Parse(code string, from1904 bool) Format {
 		return f
 	}
 	parser := nfp.NumberFormatParser()
-	for _, section := range parser.Parse(code) {
+	for _, section := range parser.Parse(pieces().ReplaceAllStringFunc(code, forParser)) {
 		if section.Type != nfp.TokenSectionText {
 			f.sections = append(f.sections, section.Items)
 		}
 	}
 	return f
+}
+
+func forParser(piece string) string {
+	if piece[0] == 'b' { // given as the common year, as those of other eras are
+		return "yyyy"
+	}
+	return strings.ReplaceAll(piece, ",", textComma)
 }
 
 // Builtin returns the code of a format that a file names only by its number. Dates
@@ -61,15 +77,25 @@ func (f Format) Show(value float64) string {
 	switch {
 	case len(f.sections) == 0 || math.IsNaN(value) || math.Abs(value) > 1e30 || isDate && math.Abs(value) > lastDay:
 		return general(value)
+	case isDate && placesLead(tokens):
+		return general(value) // the letters of a currency with no quotes, as in 0.00 USD
 	case isDate:
 		text = f.date(tokens, math.Abs(value))
 	default:
 		text = number(tokens, math.Abs(value))
 	}
+	if value < 0 && has(tokens, nfp.TokenTypeColor) && !isDate && strings.TrimSpace(text) == f.Show(-value) {
+		signed = true // only a colour showed that it is negative
+	}
 	if text = strings.TrimSpace(text); value < 0 && signed && strings.ContainsAny(text, "123456789") {
 		return "-" + text
 	}
 	return text
+}
+
+// placesLead reports whether digits come before a point, which they do not in a fraction of a second.
+func placesLead(tokens []nfp.Token) bool {
+	return places(tokens[:index(tokens, nfp.TokenTypeDecimalPoint)]) != ""
 }
 
 // section picks the section for a value, and tells whether a negative one needs a minus sign.
@@ -120,10 +146,10 @@ func index(tokens []nfp.Token, kind string) int {
 func literal(t nfp.Token) string {
 	switch t.TType {
 	case nfp.TokenTypeLiteral, nfp.TokenTypePercent, nfp.TokenTypeDecimalPoint, nfp.TokenTypeFraction:
-		return t.TValue
+		return strings.ReplaceAll(t.TValue, textComma, ",")
 	case nfp.TokenTypeCurrencyLanguage:
 		if len(t.Parts) > 0 && t.Parts[0].Token.TType == nfp.TokenSubTypeCurrencyString {
-			return t.Parts[0].Token.TValue
+			return strings.ReplaceAll(t.Parts[0].Token.TValue, textComma, ",")
 		}
 	}
 	return ""

@@ -74,3 +74,27 @@ func FuzzShow(f *testing.F) {
 		}
 	})
 }
+
+func TestNoFormatChangesWhatAValueMeans(t *testing.T) {
+	for _, c := range []struct {
+		code  string
+		value float64
+		want  string
+	}{
+		{`#,##0\,\-`, 5000, "5,000,-"},
+		{`0.00","`, 5, "5.00,"},
+		{`#,##0;[Red]#,##0`, -5, "-5"},
+		{`#,##0_);[Red](#,##0)`, -5, "(5)"},
+		{`0;[Red]-0`, -5, "-5"},
+		{`0.00 USD`, 5.5, "5.5"},
+		{`CHF #,##0.00`, 5.5, "5.5"},
+		{`mm:ss.00`, 0.00123, "01:46.27"},
+		{`d/m/bbbb`, 45355, "4/3/2024"},
+		{`0 "bbl"`, 5, "5 bbl"},
+		{`mmmm\ d\,\ yyyy`, 45355, "March 4, 2024"},
+	} {
+		if got := numfmt.Parse(c.code, false).Show(c.value); got != c.want {
+			t.Errorf("%s shows %v as %q, want %q", c.code, c.value, got, c.want)
+		}
+	}
+}
