@@ -27,8 +27,8 @@ func (g *Gateway) newIndex(cfg *config.Config) *search.Index {
 	if cfg.Embeddings != nil {
 		c.Embedder = cfg.Embeddings.Embedder(os.Getenv)
 	}
-	c.Text = func(ctx context.Context, file session.File, r io.Reader, limit int) (string, error) {
-		text, err := documents(cfg).Text(ctx, file.Name, r, limit)
+	c.Text = func(ctx context.Context, user string, file session.File, r io.Reader, limit int) (string, error) {
+		text, err := documents(cfg).For(user).Text(ctx, file.Name, r, limit)
 		if errors.Is(err, document.ErrNoText) {
 			return "", nil
 		}

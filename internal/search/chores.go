@@ -93,7 +93,7 @@ func (x *Index) attachmentText(ctx context.Context, user, id string) (string, er
 	defer r.Close()
 	var text string
 	if x.Text != nil {
-		if text, err = x.Text(ctx, file, r, maxAttachment); err != nil && ctx.Err() == nil {
+		if text, err = x.Text(ctx, user, file, r, maxAttachment); err != nil && ctx.Err() == nil {
 			x.Log.Warn("an attachment's text is left out of search", "user", user, "file", id, "error", err)
 		}
 	}

@@ -56,7 +56,7 @@ func begin(f *fixture) *fixture {
 
 func (f *fixture) start() {
 	f.Index = search.New(search.Config{Store: f.store, Database: f.database, Embedder: f.embedder, Log: slog.New(slog.NewTextHandler(f.Output(), nil)),
-		Text: func(_ context.Context, _ session.File, r io.Reader, _ int) (string, error) {
+		Text: func(_ context.Context, _ string, _ session.File, r io.Reader, _ int) (string, error) {
 			text, err := io.ReadAll(r)
 			return string(text), err
 		}})

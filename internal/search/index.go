@@ -34,7 +34,7 @@ type Config struct {
 	Store    session.Store
 	Database Database
 	// Text returns the start of an attachment's text, or "" if it has none. Without it only names are indexed.
-	Text     func(ctx context.Context, file session.File, r io.Reader, limit int) (string, error)
+	Text     func(ctx context.Context, user string, file session.File, r io.Reader, limit int) (string, error)
 	Embedder Embedder // nil: only words count
 	Log      *slog.Logger
 }
