@@ -82,14 +82,11 @@ func (l *Loop) compact(ctx context.Context, in Invocation) (string, error) {
 func (l *Loop) help(context.Context, Invocation) (string, error) {
 	var lines []string
 	for _, c := range l.commands {
-		if c.Help != "" {
-			lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Args)+": "+c.Help)
-		}
+		lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Args)+": "+c.Help)
 	}
 	return strings.Join(lines, "\n"), nil
 }
 
-// status ends with the notices of the commands in [Config.Commands] that have its name.
 func (l *Loop) status(ctx context.Context, in Invocation) (string, error) {
 	s := in.State
 	text := fmt.Sprintf("Session %s, agent %s: %s.\nMessages: %d waiting, %d held. Tasks: %d running.\n"+
@@ -99,17 +96,7 @@ func (l *Loop) status(ctx context.Context, in Invocation) (string, error) {
 	if abandoned := l.abandonedEarlier(s); abandoned != "" {
 		text += "\n" + abandoned + "."
 	}
-	for _, c := range l.cfg.Commands {
-		if c.Name != "status" {
-			continue
-		}
-		more, err := c.Run(ctx, in)
-		if err != nil {
-			return "", err
-		}
-		text = strings.TrimSpace(text + "\n" + more)
-	}
-	return text, nil
+	return strings.TrimSpace(text + "\n" + l.cfg.Status(ctx, s.Key)), nil
 }
 
 func activity(s *session.State) string {

@@ -53,6 +53,8 @@ type Config struct {
 	Sweep           time.Duration // how often to look for work that was left lying; default 1 second
 
 	Commands []Command // besides the built-in ones
+	// Status returns what /status adds for a session, if anything.
+	Status   func(ctx context.Context, key session.Key) string
 	Observer Observer
 	Log      *slog.Logger
 }
@@ -110,6 +112,9 @@ func (cfg Config) withDefaults() Config {
 	}
 	if cfg.Report == nil {
 		cfg.Report = reportAnswer
+	}
+	if cfg.Status == nil {
+		cfg.Status = func(context.Context, session.Key) string { return "" }
 	}
 	if cfg.Deleting == nil {
 		cfg.Deleting = func(context.Context, session.Head) error { return nil }

@@ -245,7 +245,8 @@ func (g *Gateway) loopConfig(metrics *api.Metrics) agentloop.Config {
 		MaxTurns:        cfg.MaxConcurrentTurns,
 		MaxTurnsPerUser: cmp.Or(cfg.MaxTurnsPerUser, (cfg.MaxConcurrentTurns+3)/4),
 		ApprovalTimeout: cfg.Tools.ApprovalTimeout,
-		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store}), g.quota.Status()}),
+		Commands:        slices.Concat(g.commands(), g.memoryCommands(), g.channels.Commands(), []agentloop.Command{hostsCommand(egress.Approvals{Records: g.store})}),
+		Status:          g.quota.Status,
 		Observer:        observer{metrics, g.saver},
 		Log:             g.opts.Log,
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/pulsegate/pulsegate/agentloop"
 	"github.com/pulsegate/pulsegate/session"
 )
 
@@ -72,20 +71,18 @@ func (k *Keeper) Check(ctx context.Context, user string, size int64) error {
 	return nil
 }
 
-// Status returns the command that adds a user's quota to /status.
-func (k *Keeper) Status() agentloop.Command {
-	return agentloop.Command{Name: "status", Run: func(ctx context.Context, in agentloop.Invocation) (string, error) {
-		a := k.account(in.State.Key.User)
-		if a == nil {
-			return "", nil
-		}
-		if err := a.countIf(ctx, func() bool { return a.added > 0 || a.commandTime > 0 || a.rested() || a.stale }); err != nil {
-			return fmt.Sprintf("Disk: cannot be counted now (%v).", err), nil
-		}
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		return "Disk: " + a.counted.describe(a.limit()) + ".", nil
-	}}
+// Status returns a user's line in /status, or "" if they have no quota.
+func (k *Keeper) Status(ctx context.Context, key session.Key) string {
+	a := k.account(key.User)
+	if a == nil {
+		return ""
+	}
+	if err := a.countIf(ctx, func() bool { return a.added > 0 || a.commandTime > 0 || a.rested() || a.stale }); err != nil {
+		return fmt.Sprintf("Disk: cannot be counted now (%v).", err)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return "Disk: " + a.counted.describe(a.limit()) + "."
 }
 
 // refusal is an [ErrExceeded] that names the limit and the remedy.
