@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pulsegate/pulsegate/internal/fakemodel"
-	. "github.com/pulsegate/pulsegate/internal/gatewaytest"
+	. "github.com/pulsegate/pulsegate/internal/gatewaytest" //nolint:revive // the words that these tests are written in
 )
 
 func systemPrompt(g *Gateway) string { return g.LastRequest().Messages[0].Text() }
