@@ -38,7 +38,7 @@ func New(out io.Writer) *Screen { return &Screen{out: out, lines: make([][]byte,
 func (s *Screen) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for rest := p; len(rest) > 0; {
+	for rest, first := p, true; len(rest) > 0; {
 		n := 1
 		switch c := rest[0]; {
 		case len(s.escape) > 0 && c != '\n' || c == esc:
@@ -46,6 +46,9 @@ func (s *Screen) Write(p []byte) (int, error) {
 		case c == '\n':
 			s.escape = s.escape[:0] // binary output must not swallow all that follows
 			s.moveTo(s.row+1, 0)
+			if first { // once a write, or each line would search the rest again
+				n, first = n+s.scrollPast(rest[n:]), false
+			}
 		case c == '\r':
 			s.at = 0
 		case c == '\b':
@@ -60,6 +63,28 @@ func (s *Screen) Write(p []byte) (int, error) {
 		rest = rest[n:]
 	}
 	return len(p), s.pass()
+}
+
+// scrollPast passes on the plain lines at the start of p that would only scroll
+// through the screen, and returns their size. The cursor is at the start of a line.
+func (s *Screen) scrollPast(p []byte) (size int) {
+	if s.row < len(s.lines)-1 || len(s.lines[s.row]) > 0 {
+		return 0
+	}
+	for _, control := range []byte{esc, '\r', '\b', bell} {
+		p, _, _ = bytes.Cut(p, []byte{control})
+	}
+	for range Rows + 1 {
+		end := bytes.LastIndexByte(p, '\n')
+		if end < 0 {
+			return 0
+		}
+		p, size = p[:end], end+1
+	}
+	s.scroll(s.row)
+	s.ready = append(s.ready, p[:size-1]...)
+	s.ready = append(s.ready, '\n')
+	return size
 }
 
 // print writes text over as many characters at the cursor.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/pulsegate/pulsegate/internal/terminal"
 )
 
@@ -71,6 +73,24 @@ func FuzzScreen(f *testing.F) {
 		}
 		if !strings.ContainsAny(output, "\x1b\r\b\a") && got != output {
 			t.Errorf("plain text became %q", got)
+		}
+	})
+}
+
+func TestLongOutputIsTheSameHoweverItIsWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		piece := rapid.SampledFrom([]string{strings.Repeat("y\n", 50), "\n", "word", "\r", "\b", "\x1b[3A", "\x1b[99A", "\x1b[2B", "\x1b[K"})
+		output := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
+		shown := func(size int) string {
+			var passed strings.Builder
+			screen := terminal.New(&passed)
+			for part := range slices.Chunk([]byte(output), size) {
+				_, _ = screen.Write(part)
+			}
+			return passed.String() + screen.String()
+		}
+		if whole, bytewise := shown(len(output)+1), shown(1); whole != bytewise {
+			t.Fatalf("written whole: %q; byte by byte: %q", whole, bytewise)
 		}
 	})
 }
