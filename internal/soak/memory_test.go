@@ -28,7 +28,7 @@ func visit(g *gt.Gateway, n int) {
 
 // No new session stays, since it would have its place in the cache of states, which is bounded but large.
 func TestMemoryStaysFlat(t *testing.T) {
-	lasts, samples := size(2*time.Second, 20*time.Minute), size(12, 240)
+	lasts, samples := size(2*time.Second, 20*time.Minute), size(12, 1200)
 	g := newWorld(t).start(M{
 		"agents":    M{"default": M{"heartbeat": M{"interval": "100ms", "check": "true", "mission": "@say[HEARTBEAT_OK]"}}},
 		"schedules": M{"tick": M{"every": "1s", "prompt": "@say[Tick.]", "notify": "reports"}},
