@@ -56,7 +56,7 @@ func (o *owner) dispatch(s *session.State) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.turn == nil && w.expected && s.Running && !s.Turn.Suspended && s.Turn.Node == lease.Node {
-		w.turn, w.expected = o.startTurn(s, lease), false
+		w.turn, w.expected, w.lastRun = o.startTurn(s, lease), false, s.Turn.Run
 	}
 	if w.turn != nil && (!w.turn.isOpen(s) || s.Turn.Stopped) {
 		w.turn.cancel(errStopped) // the next turn starts when this one has returned

@@ -70,7 +70,11 @@ func closeLost(c *change, here *work, dead map[session.Node]bool) (found bool) {
 			c.CloseWait(wait)
 		}
 	}
-	if c.Running && (dead[c.Turn.Node] || c.Turn.Node == c.Node && !c.Turn.Suspended && !here.hasTurn()) {
+	ours := c.Running && !c.Turn.Suspended && c.Turn.Node == c.Node
+	if ours {
+		here.adopt(c.Turn)
+	}
+	if c.Running && dead[c.Turn.Node] || ours && !here.hasTurn() {
 		c.CloseTurn(session.Closing{Status: session.StatusInterrupted})
 	}
 	for _, task := range c.Tasks {

@@ -14,6 +14,7 @@ type work struct {
 	// expected means that this node has written a turn's start and not yet begun it. A start
 	// that merely names this node may have been begun already, or come from an import.
 	expected bool
+	lastRun  int64 // the [session.Turn.Run] that was begun last
 	tasks    map[string]*task
 	stops    []*stop // have cancelled the work, and are not yet stored
 }
@@ -35,6 +36,14 @@ func (w *work) hasTurn() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.turn != nil || w.expected
+}
+
+// adopt expects a turn of this node's that has done nothing yet and was never begun. Its
+// start reached the store only after the write had been given up.
+func (w *work) adopt(t session.Turn) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.expected = w.expected || t.Steps == 0 && t.Run != w.lastRun
 }
 
 func (w *work) removeTurn() {
