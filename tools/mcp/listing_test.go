@@ -101,7 +101,7 @@ func TestServerThatListsNoMoreIsConnectedAgain(t *testing.T) {
 		gt.Eventually(t, "it is ready", func() bool { return b.state() == mcp.Ready })
 		starts := len(f.entries("initialize"))
 		f.fail(map[string]int{"tools/list": status})
-		b.use("mcp_s_grow", "{}")
+		_, _ = b.run(t.Context(), b.tool("mcp_s_grow"), "{}") // the new connection may cut off its answer
 		f.await(t, "initialize", starts+1)
 	}
 }
