@@ -82,10 +82,11 @@ func (g *Gateway) tools(ctx context.Context, s *setup, state *session.State) []t
 	}
 	all := slices.Concat(s.tools, shell, g.mcp.Tools(ctx, s.mayCall(state.Key.User, state.Agent)))
 	allowed := s.Config.Agents[state.Agent].Tools
-	all = slices.DeleteFunc(all, func(tool tools.Tool) bool {
+	barred := func(tool tools.Tool) bool {
 		return allowed != nil && !matches(allowed, tool.Name) || state.Temporary() && matches(lasting, tool.Name)
-	})
-	all = g.quota.Tools(state.Key.User, all)
+	}
+	all = g.quota.Tools(state.Key.User, slices.DeleteFunc(all, barred))
+	all = slices.DeleteFunc(all, barred) // the quota may have added one
 	for i, tool := range all {
 		all[i] = masked(tool, s.mask)
 	}

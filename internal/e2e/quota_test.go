@@ -40,6 +40,10 @@ func TestQuotaBoundsUploads(t *testing.T) {
 	owner.Turn("hello")
 	Check(t, !strings.Contains(owner.Command("/status"), "Disk") && !slices.Contains(offered(g), "delete_file"), "the owner has a quota")
 
+	a := g.DialAs(ann, "a")
+	contains(t, a.Use("delete_file", M{"path": "uploads"}).Output, "Deleted")
+	contains(t, a.Use("read_file", M{"path": first.path()}).Output, "Error") // it is not copied back
+
 	expect(g, ann, http.StatusNoContent, "DELETE /api/sessions/a", nil)
 	post(http.StatusCreated, kilobytes("b", 1500))
 }
@@ -121,4 +125,10 @@ func TestQuotaCountsWhatCommandsWrote(t *testing.T) {
 	c = g.DialAs(ann, "b")
 	contains(t, c.Use("delete_file", M{"path": "d"}).Output, "Deleted d")
 	contains(t, c.Use("exec", M{"command": "echo again"}).Output, "again")
+}
+
+func TestAQuotaAddsNoToolThatAnAgentsListLeavesOut(t *testing.T) {
+	g := start(t, M{"users": M{"ann": M{"token": ann}}, "agents": M{"default": M{"tools": []string{"write_file"}}}})
+	g.DialAs(ann, "a").Turn("hello")
+	Check(t, slices.Equal(offered(g), []string{"write_file"}), "the tools are %q", offered(g))
 }

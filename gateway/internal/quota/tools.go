@@ -142,6 +142,7 @@ var deleteFile = tools.New("delete_file", "Delete a file, or a folder with all i
 		return "", err
 	}
 	defer root.Close()
+	defer keepUploadFolders(root)()
 	if _, err := root.Lstat(name); err != nil {
 		return "", err
 	}
@@ -156,3 +157,14 @@ var deleteFile = tools.New("delete_file", "Delete a file, or a folder with all i
 	}
 	return fmt.Sprintf("Deleted %s, which took %s.", name, megabytes(freed)), nil
 })
+
+// keepUploadFolders returns a function that makes the folders of attached files
+// again, empty. A file whose folder is gone would be copied back for the next request.
+func keepUploadFolders(root *os.Root) (restore func()) {
+	folders, _ := fs.Glob(root.FS(), "uploads/"+strings.Repeat("[0-9a-f]", 8))
+	return func() {
+		for _, folder := range folders {
+			_ = root.MkdirAll(folder, 0o700)
+		}
+	}
+}

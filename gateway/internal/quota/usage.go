@@ -82,12 +82,17 @@ func walk(ctx context.Context, root *os.Root, need fs.FileMode, depth int, visit
 			return err
 		}
 		for _, name := range names {
-			if err := walkEntry(ctx, root, name, need, depth, visit); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := walkEntry(ctx, root, name, need, depth, visit); err != nil && !replaced(err) {
 				return err
 			}
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// replaced reports whether a command has removed an entry, or put a file in a folder's place, during the walk.
+func replaced(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // walkEntry is [walk] for one name and all below it.
